@@ -1,0 +1,1 @@
+sallyport_unit_tests(base_tests sallyport_base values_test.cpp yaml_test.cpp)
