@@ -51,6 +51,12 @@ std::string to_lower(std::string_view text) {
   return lower;
 }
 
+std::string to_upper(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) c = is_alpha(c) ? static_cast<char>(c & ~0x20) : c;
+  return upper;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts(1 + std::ranges::count(text, separator));
   for (std::string_view& part : parts) part = take_until(text, separator);

@@ -57,6 +57,7 @@ constexpr std::string_view take_until(std::string_view& text, char separator) {
 }
 
 std::string to_lower(std::string_view text);
+std::string to_upper(std::string_view text);
 
 /// Every part, empty ones included.
 std::vector<std::string_view> split(std::string_view text, char separator);
