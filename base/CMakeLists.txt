@@ -4,6 +4,7 @@ sallyport_library(sallyport_base
   crypto.cpp
   file.cpp
   ip.cpp
+  notify.cpp
   text.cpp
   time.cpp
   units.cpp

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace sallyport::base {
+
+/// Sends a line such as "READY=1" to systemd, if it started this process and asked for that.
+void notify_service_manager(std::string_view state);
+
+}  // namespace sallyport::base
