@@ -1,0 +1,208 @@
+#include "policy/load/load.hpp"
+
+#include <filesystem>
+
+#include "base/crypto.hpp"
+#include "base/file.hpp"
+#include "policy/load/policy_tests.hpp"
+#include "policy/load/role_reader.hpp"
+#include "policy/load/terms_reader.hpp"
+
+namespace sallyport::policy {
+
+using base::printable;
+using base::quote;
+namespace yaml = base::yaml;
+
+/// Builds a Policy from its files. Lists and limits come first, so that the order of files changes nothing.
+class Loader {
+ public:
+  static LoadResult load(std::span<const PolicyText> texts, std::vector<std::string> warnings) {
+    Loader loader;
+    std::string digests;
+    for (const PolicyText& text : texts) {
+      auto root = yaml::parse(text.text, text.file);
+      if (!root) return root.error();
+      loader.files_.push_back(*std::move(root));
+      digests += base::sha256_hex(yaml::normalise(text.text));
+    }
+    loader.policy_->digest_ = texts.size() == 1 ? digests : base::sha256_hex(digests);
+    loader.policy_->warnings_ = std::move(warnings);
+    return yaml::catch_mistakes([&] { return loader.build(); });
+  }
+
+ private:
+  std::shared_ptr<const Policy> build() {
+    for (const Node& file : files_) read_settings(file);
+    for_each("lists", [&](const Node& lists) {
+      for (const auto& [name, hosts] : lists.entries()) read_list(name, hosts);
+    });
+    for_each_item("deny", [&](const Node& item) { read_denial(item); });
+    for_each_item("nat64_prefixes", [&](const Node& item) { read_nat64_prefix(item); });
+    for_each("roles", [&](const Node& roles) {
+      for (const auto& [name, role] : roles.entries()) RoleReader(*policy_, name).read(role, terms_);
+    });
+    if (policy_->roles_.empty()) {
+      policy_->warnings_.push_back(
+          printable(files_.front().place()) +
+          ": there are no roles, so every request is refused; add 'roles: {default: {allow: [...]}}'");
+    }
+    for_each_item("tests", [&](const Node& test) {
+      run_policy_test(*policy_, test);
+      ++policy_->test_count_;
+    });
+    return policy_;
+  }
+
+  template <typename Visit>
+  void for_each(std::string_view key, Visit visit) const {
+    for (const Node& file : files_) {
+      if (const Node* value = file.find(key)) visit(*value);
+    }
+  }
+
+  template <typename Visit>
+  void for_each_item(std::string_view key, Visit visit) const {
+    for_each(key, [&](const Node& list) { std::ranges::for_each(list.items(), visit); });
+  }
+
+  void define_once(const std::string& what, const Node& node) {
+    const auto [earlier, fresh] = defined_.emplace(what, node.place());
+    if (!fresh)
+      node.fail(what + " is already defined at " + printable(earlier->second) + "; keep one of the two");
+  }
+
+  void read_settings(const Node& file) {
+    if (const Node* allow = file.find("allow"))
+      allow->fail("'allow' belongs to a role; write 'roles: {default: {allow: [...]}}'");
+    file.allow_keys(
+        {"version", "roles", "lists", "deny", "limits", "strip_headers", "nat64_prefixes", "tests"});
+    const Node* version = file.find("version");
+    if (version == nullptr) file.fail("the key 'version' is missing; start the file with 'version: 1'");
+    if (version->text() != "1")
+      version->fail("version " + quote(version->text()) + " is unknown; this release reads version 1");
+    read_shared_terms(file, terms_);
+    if (const Node* limits = file.find("limits")) {
+      for (const auto& entry : limits->entries()) define_once("the limit " + entry.key.text(), entry.key);
+    }
+  }
+
+  void read_list(const Node& name, const Node& hosts) {
+    define_once("the list " + quote(name.text()), name);
+    list_nodes_.emplace(name.text(), &hosts);
+    HostTable& table = policy_->lists_[name.text()];
+    for (const Node& item : hosts.items()) {
+      HostPattern pattern = read_host_pattern(item);
+      table[std::move(pattern.key)].push_back({item.place(), std::move(pattern.ports)});
+    }
+  }
+
+  void read_denial(const Node& item) {
+    if (!item.is_map()) return deny(item);
+    item.allow_keys({"list"});
+    const Node* list = read_reference(item.require("list"), list_nodes_, "list");
+    if (!denied_lists_.insert(list).second) return;
+    for (const Node& host : list->items()) deny(host);
+  }
+
+  void deny(const Node& item) {
+    const std::string& text = item.text();
+    const bool numeric = text.find_first_not_of("0123456789./") == std::string::npos;
+    if (text.find('/') != std::string::npos &&
+        (numeric || base::IpAddress::parse(text.substr(0, text.find('/'))))) {
+      policy_->denied_ranges_.add(item.parse(base::IpRange::parse), item.place());
+      return;
+    }
+    const HostPattern pattern = read_host_pattern(item);
+    if (!pattern.ports.empty()) item.fail("the deny list covers every port; remove the port");
+    if (pattern.key == "*")
+      item.fail(
+          "deny beats every allow, so \"*\" would refuse everything; what no rule allows is refused anyway");
+    if (pattern.address) {
+      const base::IpAddress address = pattern.address->unmapped();
+      policy_->denied_ranges_.add({address, address.bits()}, item.place());
+    } else {
+      policy_->denied_hosts_[pattern.key].push_back({item.place()});
+    }
+  }
+
+  void read_nat64_prefix(const Node& item) {
+    const base::IpRange range = item.parse(base::IpRange::parse);
+    const bool standard =
+        range.prefix == 96 || (range.prefix >= 32 && range.prefix <= 64 && range.prefix % 8 == 0);
+    if (range.network.is_v4() || !standard)
+      item.fail("a NAT64 prefix is an IPv6 range of length 32, 40, 48, 56, 64 or 96");
+    policy_->nat64_prefixes_.push_back(range);
+  }
+
+  std::vector<Node> files_;
+  std::shared_ptr<Policy> policy_ = std::make_shared<Policy>();
+  Terms terms_;
+  std::map<std::string, std::string> defined_;
+  std::map<std::string, const Node*> list_nodes_;
+  std::set<const Node*> denied_lists_;
+};
+
+namespace {
+
+base::Result<std::set<std::string>> files_in(const std::string& folder, std::vector<std::string>& warnings) {
+  std::set<std::string> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::filesystem::path& path = entry->path();
+    // Editors and Kubernetes keep their own files under names that start with a dot.
+    if (path.filename().string().starts_with('.')) continue;
+    const std::string extension = base::to_lower(path.extension().string());
+    if (extension == ".yaml") files.insert(path);
+    if (extension == ".yml")
+      warnings.push_back(printable(path.string()) + ":1: this file is not read; rename it to end in .yaml");
+  }
+  if (error) return base::system_error("cannot read " + printable(folder), error.value());
+  if (files.empty()) return base::Error{printable(folder) + " holds no *.yaml file"};
+  return files;
+}
+
+LoadResult load_one(std::string file, std::string text) {
+  const PolicyText only{std::move(file), std::move(text)};
+  return load_texts({&only, 1});
+}
+
+}  // namespace
+
+LoadResult load_texts(std::span<const PolicyText> texts) {
+  return Loader::load(texts, {});
+}
+
+LoadResult load_path(const std::string& path) {
+  std::vector<std::string> warnings;
+  std::error_code ignored;  // Reading the file reports it.
+  const auto files = std::filesystem::is_directory(path, ignored) ? files_in(path, warnings) : std::set{path};
+  if (!files) return files.error();
+  std::vector<PolicyText> texts;
+  for (const std::string& file : *files) {
+    auto text = base::read_file(file, yaml::max_file_bytes);
+    if (!text) return text.error();
+    texts.push_back({file, *std::move(text)});
+  }
+  return Loader::load(texts, std::move(warnings));
+}
+
+LoadResult allow_hosts(std::span<const std::string> hosts) {
+  // One host a line, so that "--allow:2" is the second.
+  std::string text = "{version: 1, roles: {default: {allow: [";
+  for (const std::string& host : hosts) {
+    if (host.find('\'') != std::string::npos || std::ranges::any_of(host, base::is_control)) {
+      return base::Error{"--allow: " + quote(host) + " is not a host"};
+    }
+    text += "'" + host + "',\n";
+  }
+  return load_one("--allow", text + "]}}}");
+}
+
+LoadResult allow_any_public_host(const std::string& limits) {
+  return load_one("built-in",
+                  "{version: 1, limits: " + limits + ", roles: {default: {allow: ['*:1-65535']}}}");
+}
+
+}  // namespace sallyport::policy

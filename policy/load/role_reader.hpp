@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "policy/load/values.hpp"
+#include "policy/policy.hpp"
+
+namespace sallyport::policy {
+
+/// Adds one role to a policy whose lists are already read.
+class RoleReader {
+ public:
+  RoleReader(Policy& policy, const Node& name);
+  void read(const Node& node, const Terms& file_terms);
+
+ private:
+  void read_identities(const Node& node);
+  void read_rule(const Node& node, std::size_t order);
+  const Terms& add_terms(const Node& rule, const std::string& subject);
+  void add_counters(Terms& terms, bool rate, bool connections, const std::string& scope);
+  void warn_if_opaque(const Node& rule, const Terms& terms);
+  void reject_mixed_inspection(const Node& rule, std::string_view key) const;
+
+  Policy& policy_;
+  Role& role_;
+  /// How many rules so far name each host or list.
+  std::map<std::string, int> alternatives_;
+  std::vector<std::pair<const Node*, std::string>> inspected_keys_;
+  bool has_opaque_rule_ = false;
+  std::set<std::string_view> warned_keys_;
+};
+
+}  // namespace sallyport::policy

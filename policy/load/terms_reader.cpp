@@ -1,0 +1,156 @@
+#include "policy/load/terms_reader.hpp"
+
+#include <array>
+#include <filesystem>
+
+namespace sallyport::policy {
+namespace {
+
+using base::quote;
+
+constexpr std::array<std::string_view, 6> inspecting_keys{"methods",       "paths",         "query",
+                                                          "allow_headers", "content_types", "inject"};
+
+template <typename Read>
+auto read_list(const Node& rule, std::string_view key, Read read) {
+  std::optional<std::vector<decltype(read(rule))>> values;
+  if (const Node* list = rule.find(key)) {
+    values.emplace();
+    for (const Node& item : list->items()) values->push_back(read(item));
+  }
+  return values;
+}
+
+std::string read_content_type(const Node& node) {
+  const auto parts = base::split(node.text(), '/');
+  if (parts.size() != 2 || !is_token(parts[0]) || !is_token(parts[1])) {
+    node.fail(quote(node.text()) + " is not a content type; write one like application/json or \"text/*\"");
+  }
+  return base::to_lower(node.text());
+}
+
+void read_secret_source(const Node& node, Injection& injection) {
+  // The usual message would quote the value, which may be a secret that was pasted in.
+  if (!node.is_map()) node.fail("a secret never stands in the policy; write {env: NAME} or {file: PATH}");
+  node.allow_keys({"env", "file"});
+  if (node.entries().size() != 1) node.fail("give either 'env' or 'file'");
+  const Node& location = node.entries().front().value;
+  if (location.text().empty()) location.fail("name the variable or file that holds the secret");
+  injection.place = node.place();
+  injection.location = location.text();
+  if (node.find("file") != nullptr) {
+    injection.source = Injection::Source::file;
+    injection.location = std::filesystem::path(node.file()).parent_path() / location.text();
+  }
+}
+
+Injection read_injection(const Node& node) {
+  if (!node.is_map()) node.fail("write inject as {header: ..., value: ..., secret: {env: NAME}}");
+  node.allow_keys({"header", "value", "basic_user", "secret"});
+  Injection injection{.header = "Authorization"};
+  read_secret_source(node.require("secret"), injection);
+  if (const Node* header = node.find("header")) {
+    constexpr std::array<std::string_view, 7> ours{"host",       "content-length", "transfer-encoding", "te",
+                                                   "connection", "upgrade",        "accept-encoding"};
+    injection.header = header->text();
+    if (!is_token(injection.header) ||
+        std::ranges::count(ours, canonical_header_name(injection.header)) > 0) {
+      header->fail(quote(injection.header) +
+                   " cannot carry a credential; name a header like Authorization or X-Api-Key");
+    }
+  }
+  if (const Node* user = node.find("basic_user")) {
+    if (node.find("value") != nullptr) user->fail("basic_user makes the header's value; remove 'value'");
+    if (user->text().find(':') != std::string::npos)
+      user->fail("a user name has no ':'; the password is the secret");
+    injection.basic_user = user->text();
+    injection.prefix = "Basic ";
+    return injection;
+  }
+  constexpr std::string_view slot = "{secret}";
+  const Node& value = node.require("value");
+  const std::string text = value.is_scalar() ? value.text() : "";
+  const std::size_t at = text.find(slot);
+  if (at == std::string::npos || at != text.rfind(slot) || std::ranges::any_of(text, base::is_control)) {
+    value.fail("the value has to be one quoted line that holds {secret} once, like \"Bearer {secret}\"");
+  }
+  injection.prefix = text.substr(0, at);
+  injection.suffix = text.substr(at + slot.size());
+  return injection;
+}
+
+void read_operations(const Node& rule, Terms& terms) {
+  terms.methods = read_list(rule, "methods", read_method);
+  terms.paths = read_list(rule, "paths", [](const Node& node) { return node.parse(PathPattern::parse); });
+  terms.query = read_list(rule, "query", [](const Node& node) { return node.text(); });
+  terms.content_types = read_list(rule, "content_types", read_content_type);
+  if (const Node* headers = rule.find("allow_headers")) terms.allow_headers = read_header_globs(*headers);
+  if (const Node* websocket = rule.find("websocket")) terms.websocket = websocket->boolean();
+  if (const Node* inject = rule.find("inject")) terms.inject = read_injection(*inject);
+  if (terms.inject && terms.pass_credentials == true) {
+    rule.require("credentials").fail("inject replaces the client's credentials; remove 'credentials: pass'");
+  }
+}
+
+void decide_inspection(const Node& rule, Terms& terms) {
+  const auto* const cause =
+      std::ranges::find_if(inspecting_keys, [&](auto key) { return rule.find(key) != nullptr; });
+  terms.inspect = cause != inspecting_keys.end();
+  if (const Node* inspect = rule.find("inspect")) {
+    if (terms.inspect && !inspect->boolean()) {
+      inspect->fail(quote(*cause) + " needs inspection; remove it, or remove 'inspect: false'");
+    }
+    terms.inspect = inspect->boolean();
+    terms.needs_inspection = {};
+  }
+  if (terms.inspect && terms.any_protocol) {
+    rule.require("protocol")
+        .fail("'protocol: tcp' cannot be inspected; remove it, or the keys that need inspection");
+  }
+  if (!terms.inspect && rule.find("websocket") != nullptr && !terms.websocket) {
+    rule.require("websocket").fail("only an inspected rule can refuse WebSocket; add 'inspect: true'");
+  }
+  if (terms.inspect || terms.any_protocol) terms.needs_inspection = {};
+}
+
+}  // namespace
+
+void read_shared_terms(const Node& node, Terms& terms) {
+  if (const Node* limits = node.find("limits")) {
+    read_limits(*limits, terms.limits);
+    if (terms.limits.decoded_bytes != unlimited) terms.needs_inspection = "decoded_bytes";
+  }
+  if (const Node* addresses = node.find("allow_addresses")) {
+    std::ranges::copy(read_ranges(*addresses), std::back_inserter(terms.allow_addresses));
+  }
+  if (const Node* headers = node.find("strip_headers")) {
+    std::ranges::copy(read_header_globs(*headers), std::back_inserter(terms.strip_headers));
+    terms.needs_inspection = "strip_headers";
+  }
+  if (const Node* mode = node.find("redirects")) {
+    using enum RedirectMode;
+    terms.redirects = mode->choice<RedirectMode>({{"check", check}, {"follow", follow}, {"pass", pass}});
+    if (terms.redirects != pass) terms.needs_inspection = "redirects";
+  }
+}
+
+Terms read_rule_terms(const Node& rule, const Terms& inherited) {
+  rule.allow_keys({"host", "list", "ports", "protocol", "expires", "allow_addresses", "limits", "redirects",
+                   "credentials", "strip_headers", "inspect", "websocket", "methods", "paths", "query",
+                   "allow_headers", "content_types", "inject"});
+  Terms terms = inherited;
+  read_shared_terms(rule, terms);
+  if (const Node* ports = rule.find("ports")) terms.ports = read_ports(*ports);
+  if (const Node* protocol = rule.find("protocol"))
+    terms.any_protocol = protocol->choice<bool>({{"http", false}, {"tcp", true}});
+  if (const Node* expires = rule.find("expires")) terms.expires = expires->parse(base::parse_date);
+  if (const Node* credentials = rule.find("credentials")) {
+    terms.pass_credentials = credentials->choice<bool>({{"pass", true}, {"strip", false}});
+    terms.needs_inspection = "credentials";
+  }
+  read_operations(rule, terms);
+  decide_inspection(rule, terms);
+  return terms;
+}
+
+}  // namespace sallyport::policy

@@ -1,0 +1,121 @@
+#include "policy/operations.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+#include "policy/url/percent.hpp"
+
+namespace sallyport::policy {
+namespace {
+
+/// Backtracks only to the latest wildcard, so the time is at most the product of the two lengths.
+template <typename Sequence, typename IsWildcard, typename Matches>
+bool wildcard_match(const Sequence& pattern, const Sequence& items, IsWildcard is_wildcard, Matches matches) {
+  std::size_t p = 0;
+  std::size_t resume_pattern = 0;
+  std::size_t resume_item = 0;
+  for (std::size_t i = 0; i < items.size();) {
+    if (p < pattern.size() && is_wildcard(pattern[p])) {
+      resume_pattern = ++p;
+      resume_item = i;
+    } else if (p < pattern.size() && matches(pattern[p], items[i])) {
+      ++p;
+      ++i;
+    } else if (resume_pattern > 0) {
+      p = resume_pattern;
+      i = ++resume_item;
+    } else {
+      return false;
+    }
+  }
+  return std::all_of(pattern.begin() + static_cast<std::ptrdiff_t>(p), pattern.end(), is_wildcard);
+}
+
+bool is_ambiguous(const std::string& segment) {
+  // What Unicode normalisation turns into dots, slashes, semicolons and percent signs.
+  constexpr std::array<std::string_view, 14> look_alikes{"\u2024", "\u2025", "\u2026", "\ufe30", "\ufe52",
+                                                         "\uff0e", "\uff0f", "\uff3c", "\ufe68", "\uff1b",
+                                                         "\ufe54", "\u037e", "\uff05", "\ufe6a"};
+  const auto holds = [&](std::string_view part) { return segment.find(part) != std::string::npos; };
+  // Windows drops trailing dots and spaces, so ".. " and "..." count as dot segments.
+  return segment.find_first_not_of(". ") == std::string::npos ||
+         // Separators that were encoded, and the ';' after which Java servers ignore the rest of a segment.
+         segment.find_first_of("/\\;?#") != std::string::npos ||
+         std::ranges::any_of(segment, base::is_control) ||
+         // A second layer of encoding, or IIS's %uXXXX.
+         percent_decode(segment) != segment || holds("%u") || holds("%U") ||
+         // Overlong UTF-8 can spell a dot.
+         base::to_valid_utf8(segment) != segment || std::ranges::any_of(look_alikes, holds);
+}
+
+}  // namespace
+
+bool is_token(std::string_view text) {
+  static constexpr auto token_characters = [] {
+    std::array<bool, 256> table{};
+    for (char c = 0; c < 127; ++c) table[c] = base::is_alnum(c);
+    for (const char c : std::string_view("!#$%&'*+-.^_`|~")) table[c] = true;
+    return table;
+  }();
+  return !text.empty() && std::ranges::all_of(text, [](unsigned char c) { return token_characters[c]; });
+}
+
+bool glob_matches(std::string_view pattern, std::string_view text) {
+  return wildcard_match(pattern, text, [](char c) { return c == '*'; }, std::equal_to<>());
+}
+
+std::string canonical_header_name(std::string_view name) {
+  std::string canonical(name);
+  for (char& c : canonical) c = c == '_' ? '-' : base::to_lower(c);
+  return canonical;
+}
+
+std::optional<PathSegments> unambiguous_segments(std::string_view path) {
+  if (!path.starts_with('/')) return std::nullopt;
+  PathSegments segments;
+  const auto parts = base::split(path.substr(1), '/');
+  for (const std::string_view part : parts) {
+    segments.push_back(percent_decode(part));
+    const bool trailing_slash = part.empty() && segments.size() == parts.size();
+    if (!trailing_slash && is_ambiguous(segments.back())) return std::nullopt;
+  }
+  return segments;
+}
+
+base::Result<PathPattern> PathPattern::parse(std::string_view text) {
+  const auto refuse = [&](std::string_view why) {
+    return base::Error{base::quote(text) + " is not a path pattern: " + std::string(why)};
+  };
+  if (!text.starts_with('/')) return refuse("start it with /, like /v1/invoices/*");
+  if (text.find('?') != std::string_view::npos) return refuse("list parameter names under 'query' instead");
+  if (text.find('{') != std::string_view::npos) return refuse("write * for a segment that varies");
+  auto segments = unambiguous_segments(text);
+  if (!segments)
+    return refuse("requests with //, dot segments, ';', backslashes or encoded separators never match");
+  for (const std::string& segment : *segments) {
+    if (segment != "**" && segment.find("**") != std::string::npos)
+      return refuse("** has to be a whole segment");
+  }
+  return PathPattern(*std::move(segments));
+}
+
+bool PathPattern::matches(const PathSegments& path) const {
+  return wildcard_match(
+      segments_, path, [](const std::string& pattern) { return pattern == "**"; },
+      [](const std::string& pattern, const std::string& segment) {
+        return segment.empty() ? pattern.empty() : glob_matches(pattern, segment);
+      });
+}
+
+std::vector<std::string> query_names(std::string_view query) {
+  std::vector<std::string> names;
+  for (const std::string_view part : base::split(query, '&')) {
+    // Some servers split at ';' too.
+    for (const std::string_view pair : base::split(part, ';')) {
+      if (!pair.empty()) names.push_back(percent_decode(pair.substr(0, pair.find('='))));
+    }
+  }
+  return names;
+}
+
+}  // namespace sallyport::policy

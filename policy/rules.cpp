@@ -1,0 +1,40 @@
+#include "policy/rules.hpp"
+
+namespace sallyport::policy {
+
+bool overlap(const Ports& a, const Ports& b) {
+  return std::ranges::any_of(a, [&](PortRange x) {
+    return std::ranges::any_of(b, [&](PortRange y) { return x.first <= y.last && y.first <= x.last; });
+  });
+}
+
+std::string format_ports(const Ports& ports) {
+  std::vector<std::string> parts;
+  for (const auto [first, last] : ports) {
+    parts.push_back(std::to_string(first) + (first == last ? "" : "-" + std::to_string(last)));
+  }
+  return base::join(parts, ", ");
+}
+
+bool Rule::covers(std::uint16_t port) const {
+  return std::ranges::any_of(ports(),
+                             [&](PortRange range) { return range.first <= port && port <= range.last; });
+}
+
+std::vector<Rule> Role::rules_for(std::string_view key) const {
+  std::vector<Rule> rules;
+  if (const auto own = hosts.find(key); own != hosts.end()) {
+    for (const HostEntry& entry : own->second) rules.push_back({&entry, entry.terms, entry.order});
+  }
+  for (const ListUse& list : lists) {
+    const auto listed = list.hosts->find(key);
+    if (listed == list.hosts->end()) continue;
+    for (const HostEntry& entry : listed->second) {
+      rules.insert(std::ranges::upper_bound(rules, list.order, {}, &Rule::order),
+                   {&entry, list.terms, list.order});
+    }
+  }
+  return rules;
+}
+
+}  // namespace sallyport::policy
