@@ -16,6 +16,9 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(CLI11 REQUIRED)
 
 add_subdirectory(base)
+add_subdirectory(policy)
+add_subdirectory(resolver)
+add_subdirectory(proxy)
 
 if(SALLYPORT_TESTS)
   enable_testing()

@@ -26,3 +26,4 @@ function(sallyport_lab_tests)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(e2e/proxy)

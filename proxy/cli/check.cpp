@@ -1,0 +1,182 @@
+#include <boost/json.hpp>
+#include <future>
+#include <iostream>
+
+#include "policy/load/load.hpp"
+#include "policy/verdict.hpp"
+#include "proxy/cli/commands.hpp"
+#include "proxy/server/local_host.hpp"
+
+namespace sallyport::proxy::cli {
+namespace {
+
+namespace json = boost::json;
+using base::printable;
+using policy::Decision;
+using policy::Reason;
+using policy::Verdict;
+
+json::value text_or_null(std::string_view text) {
+  return text.empty() ? json::value() : json::value(base::to_valid_utf8(text));
+}
+
+json::value limits_as_json(const policy::Limits& limits) {
+  json::object object;
+  for (const policy::LimitKey& key : policy::limit_keys()) {
+    const std::uint64_t value = limits.*key.member;
+    json::value& slot = object[key.name];
+    if (value == policy::unlimited) continue;
+    slot = key.unit == policy::LimitKey::Unit::time ? json::value(static_cast<double>(value) / 1000)
+                                                    : json::value(value);
+  }
+  return object;
+}
+
+class Checker {
+ public:
+  Checker(const CheckOptions& options, const policy::Policy& policy, const policy::Role& role)
+      : options_(options), policy_(policy), role_(role) {}
+
+  base::Status prepare() {
+    auto addresses = own_addresses();
+    if (!addresses) return addresses.error();
+    local_.addresses = *std::move(addresses);
+    if (options_.no_dns) return {};
+    auto channel = resolver::Channel::open(options_.dns);
+    if (!channel) return channel.error();
+    resolver_ = std::make_unique<resolver::Resolver>(*std::move(channel), resolver::Options());
+    return {};
+  }
+
+  bool check(const std::string& text) {
+    const auto url = policy::Url::parse_as_sent(text);
+    Verdict verdict = url ? judge(*url) : Verdict{Decision::deny, url.error()};
+    if (verdict.decision == Decision::error) verdict.decision = Decision::deny;
+    options_.json ? print_json(text, url ? &*url : nullptr, verdict) : print_text(text, verdict);
+    return verdict.decision != Decision::deny;
+  }
+
+ private:
+  Verdict judge(const policy::Url& url) {
+    const policy::Request request{url, options_.method};
+    Verdict verdict = decide(policy_, role_, request, options_.day, local_,
+                             [&](const std::string& name) { return look_up(name); });
+    if (verdict.why.reason == Reason::dns_failure)
+      verdict.why = {Reason::dns_failure, dns_error_, "to judge the name alone, add --no-dns",
+                     std::string(verdict.grant ? verdict.grant->rule() : "")};
+    if (verdict.decision == Decision::would_deny) {
+      verdict.why.detail = "report mode lets it pass";
+    }
+    return verdict;
+  }
+
+  std::optional<std::vector<base::IpAddress>> look_up(const std::string& name) {
+    if (const auto given = options_.resolve.find(name); given != options_.resolve.end()) return given->second;
+    if (!resolver_) return std::nullopt;
+    const auto promise = std::make_shared<std::promise<resolver::AnswerPtr>>();
+    auto future = promise->get_future();
+    resolver_->resolve(name, [promise](const resolver::AnswerPtr& answer) { promise->set_value(answer); });
+    const resolver::AnswerPtr answer = future.get();
+    dns_error_ = name + ": " + answer->error;
+    return answer->addresses;
+  }
+
+  static std::vector<std::string> addresses_of(const Verdict& verdict) {
+    std::vector<std::string> texts;
+    texts.reserve(verdict.addresses.size());
+    for (const base::IpAddress& address : verdict.addresses) texts.push_back(address.to_string());
+    return texts;
+  }
+
+  void print_json(const std::string& text, const policy::Url* url, const Verdict& verdict) const {
+    const std::vector<std::string> addresses = addresses_of(verdict);
+    std::cout << json::serialize(json::object{
+                     {"url", base::to_valid_utf8(text)},
+                     {"role", role_.name},
+                     {"decision", name_of(verdict.decision)},
+                     {"reason",
+                      text_or_null(verdict.why.reason == Reason::none ? "" : name_of(verdict.why.reason))},
+                     {"host", url != nullptr ? json::value(url->authority.host.text()) : json::value()},
+                     {"port", url != nullptr ? json::value(url->authority.port) : json::value()},
+                     {"rule", text_or_null(verdict.why.rule)},
+                     {"addresses", json::array(addresses.begin(), addresses.end())},
+                     {"inspected", verdict.grant && verdict.grant->terms().inspect},
+                     {"detail", text_or_null(verdict.why.detail)},
+                     {"fix", text_or_null(verdict.why.fix)},
+                     {"limits",
+                      limits_as_json(verdict.grant ? verdict.grant->limits() : role_.plain_terms().limits)}})
+              << '\n';
+  }
+
+  void print_text(const std::string& text, const Verdict& verdict) const {
+    const auto line = [](std::string_view label, std::string_view value) {
+      if (!value.empty()) std::cout << "  " << label << printable(value) << '\n';
+    };
+    std::cout << name_of(verdict.decision) << ' ' << printable(text) << '\n';
+    if (verdict.why.reason != Reason::none)
+      line("reason:    ", std::string(name_of(verdict.why.reason)) + ": " + verdict.why.detail);
+    line("role:      ", role_.name);
+    line("rule:      ",
+         verdict.why.rule + (verdict.grant && verdict.grant->terms().inspect ? " (inspected)" : ""));
+    const bool unjudged = verdict.addresses.empty() && verdict.decision != Decision::deny;
+    line("addresses: ", unjudged ? "not looked up, so not judged" : base::join(addresses_of(verdict), ", "));
+    line("to allow:  ", verdict.why.fix);
+  }
+
+  const CheckOptions& options_;
+  const policy::Policy& policy_;
+  const policy::Role& role_;
+  policy::LocalHost local_;
+  std::unique_ptr<resolver::Resolver> resolver_;
+  std::string dns_error_;
+};
+
+void describe(const policy::Policy& policy, const CheckOptions& options) {
+  if (options.json) {
+    json::array warnings;
+    for (const std::string& warning : policy.warnings()) warnings.emplace_back(warning);
+    std::cout << json::serialize(json::object{{"policy", policy.digest()},
+                                              {"roles", policy.roles().size()},
+                                              {"tests", policy.test_count()},
+                                              {"warnings", warnings}})
+              << '\n';
+    return;
+  }
+  std::cout << printable(options.subject.policy) << " is valid. Roles: " << policy.roles().size()
+            << ". Tests passed: " << policy.test_count() << ". Digest: " << policy.digest() << '\n';
+}
+
+}  // namespace
+
+base::Result<const policy::Role*> find_role(const policy::Policy& policy, const std::string& name) {
+  if (const policy::Role* role = policy.role(name)) return role;
+  std::vector<std::string> names;
+  for (const policy::Role& role : policy.roles()) names.push_back(role.name);
+  return base::Error{"the policy has no role named " + base::quote(name) +
+                     "; give --role with one of: " + base::join(names, ", ")};
+}
+
+Outcome check(const CheckOptions& options) {
+  if (options.subject.policy.empty() && options.urls.empty())
+    return base::Error{"give a URL to judge, or --policy FILE to validate"};
+  const auto policy = options.subject.policy.empty() ? policy::allow_any_public_host()
+                                                     : policy::load_path(options.subject.policy);
+  if (!policy) return policy.error();
+  for (const std::string& warning : (*policy)->warnings()) std::cerr << "warning: " << warning << '\n';
+  if (options.strict && !(*policy)->warnings().empty())
+    return base::Error{"there are warnings, and --strict was given"};
+  if (options.urls.empty()) {
+    describe(**policy, options);
+    return success;
+  }
+
+  const auto role = find_role(**policy, options.subject.role);
+  if (!role) return role.error();
+  Checker checker(options, **policy, **role);
+  if (const base::Status ready = checker.prepare(); !ready) return ready.error();
+  bool all_pass = true;
+  for (const std::string& url : options.urls) all_pass &= checker.check(url);
+  return all_pass ? success : refused;
+}
+
+}  // namespace sallyport::proxy::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/policy.hpp"
+#include "proxy/server/options.hpp"
+
+/// The commands, apart from their flags. Each returns its exit code, or an error, which exits 2.
+namespace sallyport::proxy::cli {
+
+enum Exit { success = 0, refused = 1, misuse = 2, network_failed = 3 };
+using Outcome = base::Result<Exit>;
+
+/// Whose rules to apply. With no policy, any public host is allowed.
+struct Subject {
+  std::string policy;
+  std::string role = "default";
+};
+
+struct CheckOptions {
+  Subject subject;
+  std::vector<std::string> urls;
+  std::string method = "GET";
+  std::map<std::string, std::vector<base::IpAddress>> resolve;
+  std::vector<base::Endpoint> dns;
+  bool no_dns = false;
+  base::Date day = base::today();
+  bool strict = false;
+  bool json = false;
+};
+Outcome check(const CheckOptions& options);
+
+struct FetchOptions {
+  Subject subject;
+  std::string url;
+  NetworkOptions network;
+  std::uint64_t max_redirects = 3;
+  std::uint64_t max_bytes = 2'000'000;
+  base::Duration max_time = std::chrono::seconds(30);
+  bool json = false;
+};
+Outcome fetch(const FetchOptions& options);
+
+Outcome make_token();
+Outcome init_ca(const std::string& folder, const std::vector<policy::Host>& permitted);
+
+/// The named role, or an error that lists those that there are.
+base::Result<const policy::Role*> find_role(const policy::Policy& policy, const std::string& name);
+
+}  // namespace sallyport::proxy::cli

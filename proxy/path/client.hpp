@@ -1,0 +1,77 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "proxy/path/worker.hpp"
+
+namespace sallyport::proxy {
+
+class Passage;
+
+/// A connection that has just been accepted.
+struct Arrival {
+  base::Fd socket;
+  base::Endpoint from;
+  bool tls = false;
+  /// The process has no descriptor to spare for it.
+  bool unaffordable = false;
+  std::shared_ptr<Job> job;
+  Seat job_seat;
+};
+
+/// A tunnel whose contents are read as requests.
+struct Enclosure {
+  policy::Url origin;
+  /// What its CONNECT paid. That is given back at the first request, so that one fetch is charged once.
+  std::optional<RateShare> deposit;
+};
+
+/// One connection from a client, and who is on it.
+class Client {
+ public:
+  Client(Worker& owner, Arrival arrival);
+  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  /// Whether the limit on connections leaves room for this one, if need be by evicting another.
+  bool find_room();
+  /// Judges what is under way by the worker's snapshot.
+  bool still_allowed();
+
+  /// A silent client owes us its next move, and may be evicted.
+  void mark_silent();
+  void mark_busy();
+  TimePoint silent_since() const { return silent_since_; }
+
+  Worker& worker;
+  const std::shared_ptr<Job> job;
+
+ private:
+  // Released after the socket has closed, and before the job.
+  Seat seat_;
+  Seat job_seat_;
+
+ public:
+  Waiter waiter;
+  Peer peer;
+  const base::Endpoint address;
+  policy::Identity identity;
+  CertificateChain certificates;
+  std::unique_ptr<Enclosure> enclosure;
+  Passage* passage = nullptr;
+  /// How long it may stay silent before its next request, in milliseconds.
+  std::uint64_t idle_time;
+  /// Nonzero once it has used a scheme that authenticates the connection to an origin, which is then its
+  /// alone.
+  std::uint64_t pool_owner = 0;
+
+ private:
+  std::list<Client*>* list_;
+  std::list<Client*>::iterator position_;
+  TimePoint silent_since_ = Clock::now();
+};
+
+}  // namespace sallyport::proxy

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/path/services.hpp"
+
+namespace sallyport::proxy {
+
+/// How to reach origins: what `serve` and `fetch` have in common.
+struct NetworkOptions {
+  std::vector<base::Endpoint> dns;
+  std::string upstream_ca;
+  std::optional<ParentProxy> parent;
+  std::vector<base::IpRange> parent_bypass;
+};
+
+/// Fills in the resolver, the TLS client and the parent proxy.
+base::Status open_network(Services& services, const NetworkOptions& options);
+
+/// Reads "http://[user:password@]host:port". No error quotes the password.
+base::Result<ParentProxy> parse_parent_proxy(std::string_view url);
+
+struct ServeOptions {
+  /// One of these two is set.
+  std::string policy;
+  std::vector<std::string> allow;
+  bool watch = false;
+
+  std::vector<base::Endpoint> listen;
+  std::vector<base::Endpoint> listen_tls;
+  ListenerTls::Files tls;
+  std::optional<base::Endpoint> admin;
+  std::string control_socket;
+  /// A control connection to serve in place of all listeners, or -1.
+  int private_fd = -1;
+
+  NetworkOptions network;
+  std::string inspect_ca;
+  /// Empty for none, "-" for standard output.
+  std::string audit_log;
+  bool audit_required = false;
+  bool audit_targets = false;
+
+  /// Zero leaves these two to us.
+  std::size_t workers = 0;
+  std::size_t max_connections = 0;
+  base::Duration head_time = Settings().head_time;
+  base::Duration drain_delay{0};
+  base::Duration drain_time = std::chrono::seconds(30);
+};
+
+}  // namespace sallyport::proxy

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+
+#include <array>
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/time.hpp"
+#include "policy/reason.hpp"
+
+namespace sallyport::proxy {
+
+/// One role's series. They are looked up once, since that costs twenty times as much as counting.
+struct RoleMetrics {
+  void count(policy::Decision decision, policy::Reason reason) const {
+    (decision == policy::Decision::would_deny ? would_deny : requests)[static_cast<std::size_t>(reason)]
+        ->Increment();
+  }
+
+  std::array<prometheus::Counter*, policy::reason_count> requests{};
+  std::array<prometheus::Counter*, policy::reason_count> would_deny{};
+  prometheus::Counter* bytes_up = nullptr;
+  prometheus::Counter* bytes_down = nullptr;
+  prometheus::Gauge* open_requests = nullptr;
+};
+
+/// Every metric of the proxy. No label takes a value that a client chooses. Safe across threads.
+class Metrics {
+ public:
+  /// Figures that are read from elsewhere at each scrape.
+  struct Readings {
+    std::size_t open_connections;
+    std::size_t max_connections;
+    std::size_t dns_cache_entries;
+    std::uint64_t lost_audit_lines;
+  };
+
+  Metrics();
+  ~Metrics();
+
+  /// Creates the role's series, at zero.
+  RoleMetrics add_role(const std::string& role);
+
+  void count_dns_cache_hit() { dns_hits_->Increment(); }
+  void count_dns_lookup(std::chrono::duration<double> time);
+  void count_connect(std::chrono::duration<double> time);
+  void count_reused_connection() { reused_->Increment(); }
+  void count_eviction() { evicted_->Increment(); }
+
+  void set_policy(const std::string& digest);
+  void count_reload(bool succeeded);
+  /// The last day of the rule that expires next.
+  void set_next_expiry(std::optional<base::Date> day);
+
+  /// In Prometheus's text format.
+  std::string render(const Readings& readings);
+
+ private:
+  struct Families;
+
+  std::unique_ptr<Families> families_;
+  prometheus::Counter* dns_hits_;
+  prometheus::Counter* reused_;
+  prometheus::Counter* evicted_;
+};
+
+}  // namespace sallyport::proxy
