@@ -19,6 +19,7 @@ add_subdirectory(base)
 add_subdirectory(policy)
 add_subdirectory(resolver)
 add_subdirectory(proxy)
+add_subdirectory(sandbox-runner)
 
 if(SALLYPORT_TESTS)
   enable_testing()

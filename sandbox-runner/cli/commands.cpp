@@ -1,0 +1,171 @@
+#include "sandbox-runner/cli/commands.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "sandbox-runner/jail/jailer.hpp"
+#include "sandbox-runner/qualify/qualify.hpp"
+
+namespace sallyport::runner::cli {
+namespace {
+
+using base::Fd;
+
+Cancellation cancellation;
+std::atomic<int> cancelling_signal;
+
+/// The first signal ends the job in good order. A second kills the runner, and the job with it.
+void cancel_on_signals() {
+  struct sigaction action{};
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  action.sa_handler = [](int number) {
+    cancelling_signal = number;
+    cancellation = true;
+  };
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before{};
+    ::sigaction(number, nullptr, &before);
+    if (before.sa_handler != SIG_IGN) ::sigaction(number, &action, nullptr);  // As under nohup.
+  }
+}
+
+/// Some callers, Node among them, hand us a descriptor that does not block.
+Sink write_to(int fd) {
+  return [fd](std::string_view bytes) {
+    while (!bytes.empty()) {
+      const ssize_t size = ::write(fd, bytes.data(), bytes.size());
+      if (size < 0 && errno != EAGAIN && errno != EINTR) return false;
+      pollfd room{fd, POLLOUT};
+      if (size < 0) ::poll(&room, 1, -1);
+      if (size > 0) bytes.remove_prefix(size);
+    }
+    return true;
+  };
+}
+
+Streams standard_streams() {
+  struct stat output{};
+  struct stat errors{};
+  const bool same = ::fstat(STDOUT_FILENO, &output) == 0 && ::fstat(STDERR_FILENO, &errors) == 0 &&
+                    output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+  return {STDIN_FILENO, write_to(STDOUT_FILENO), write_to(STDERR_FILENO), same};
+}
+
+Fd make_folder(const std::string& path) {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    ::mkdir(path.substr(0, end).c_str(), 0777);
+  }
+  const std::string step = "write to the --output folder " + base::quote(path);
+  must(::access(path.c_str(), W_OK), step);
+  return Fd(must(open_folder(AT_FDCWD, path).release(), step));
+}
+
+std::string ending_limit(const Report& report) {
+  const Limits& limits = report.limits;
+  switch (report.outcome) {
+    case Outcome::wall_time: return "--wall-time " + base::format_duration(limits.wall_time);
+    case Outcome::cpu_time: return "--cpu-time " + base::format_duration(limits.cpu_time);
+    case Outcome::memory: return "--memory " + base::format_size(limits.memory);
+    case Outcome::log_bytes: return "--log-bytes " + base::format_size(limits.log_bytes);
+    default: return "";
+  }
+}
+
+void explain(const Egress& egress) {
+  for (const Refusal& each : egress.refused) {
+    say("refused " + base::printable(each.host) + ":" + std::to_string(each.port) + " (" +
+        base::printable(each.reason) +
+        (each.count > 1 ? ", " + std::to_string(each.count) + " times)" : ")"));
+  }
+  if (egress.refused_omitted > 0) say("refused " + std::to_string(egress.refused_omitted) + " more requests");
+  if (!egress.error.empty()) say("the job lost its network: " + egress.error);
+}
+
+void explain(const Collection& outputs) {
+  constexpr std::size_t most = 20;
+  for (const auto& each : std::span(outputs.skipped).first(std::min(most, outputs.skipped.size()))) {
+    say("output " + base::quote(each.path) + " was not collected (" + each.reason + ")");
+  }
+  if (outputs.skipped.size() > most)
+    say("nor were " + std::to_string(outputs.skipped.size() - most) + " more");
+  if (outputs.truncated)
+    say("only the first " + std::to_string(OutputBounds().entries) + " outputs were looked at");
+}
+
+void explain(const Report& report) {
+  if (report.enforcement == "rlimits")
+    say("weak limits: memory and CPU time are bounded per process, and --cpus not at all");
+  if (report.egress) explain(*report.egress);
+  for (const std::string& limit : report.limits_hit) say("the job reached its " + limit + " limit");
+  if (const std::string limit = ending_limit(report); !limit.empty()) say("the job was ended by " + limit);
+  if (report.outputs) explain(*report.outputs);
+  if (!report.error.empty()) say(report.error);
+}
+
+int exit_code(const Report& report) {
+  if (!report.error.empty()) return exit_no_jail;
+  if (report.outcome == Outcome::cancelled) return 128 + cancelling_signal;
+  if (report.signal) return 128 + *report.signal;
+  return report.exit_code.value_or(exit_limit);
+}
+
+Report run_and_collect(RunOptions& options) {
+  const auto plan = Plan::make(std::move(options.spec));
+  if (!plan) throw Failure(plan.error().message);
+  const Fd destination = options.output.empty() ? Fd() : make_folder(options.output);
+  cancel_on_signals();
+  auto [report, outputs] = Jailer().run(*plan, standard_streams(), cancellation);
+  if (destination && outputs) {
+    auto collection = collect_outputs(outputs.get(), destination.get(), {.bytes = report.limits.disk});
+    if (collection) {
+      report.outputs = std::move(*collection);
+    } else {
+      report.error = collection.error().message;
+    }
+  } else if (destination && report.outcome != Outcome::setup_failed) {
+    say("no outputs were collected from the unfinished job; --keep-partial keeps them");
+  }
+  return std::move(report);
+}
+
+}  // namespace
+
+void say(const std::string& line) {
+  write_to(STDERR_FILENO)("sallyport-runner: " + line + "\n");
+}
+
+int run(RunOptions options) {
+  // Opened first: a job's work is not to be lost to a mistyped path.
+  const std::string step = "cannot write the report " + base::quote(options.report);
+  const Fd file(options.report.empty()
+                    ? -1
+                    : ::open(options.report.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!options.report.empty() && !file) {
+    say(base::system_error(step).message);
+    return exit_no_jail;
+  }
+  Report report{.limits = options.spec.limits, .runtime = options.spec.runtime};
+  try {
+    report = run_and_collect(options);
+  } catch (const Failure& failure) {
+    report.error = failure.what();
+  }
+  explain(report);
+  if (!file || base::write_all(file.get(), to_json(report) + "\n")) return exit_code(report);
+  say(base::system_error(step).message);
+  return exit_no_jail;
+}
+
+int qualify(Runtime runtime, bool json) {
+  const Qualification result = runner::qualify(Jailer(), runtime);
+  const bool printed = write_to(STDOUT_FILENO)(json ? to_json(result) + "\n" : to_table(result));
+  return printed && result.passed() ? 0 : 1;
+}
+
+}  // namespace sallyport::runner::cli

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/units.hpp"
+
+namespace sallyport::runner {
+
+enum class Runtime { native, gvisor };
+
+std::string_view name_of(Runtime runtime);
+
+struct Limits {
+  std::uint64_t memory = 2'000'000'000;
+  double cpus = 2;
+  base::Duration cpu_time = std::chrono::minutes(10);
+  base::Duration wall_time = std::chrono::minutes(10);
+  /// Threads count too.
+  std::uint64_t processes = 256;
+  std::uint64_t open_files = 1024;
+  std::uint64_t disk = 1'000'000'000;
+  std::uint64_t disk_inodes = 250'000;
+  std::uint64_t log_bytes = 10'000'000;
+  std::optional<std::uint64_t> egress_bytes;
+  std::optional<std::uint64_t> egress_requests;
+};
+
+/// A proxy that is started for one job, from either `allow` or `policy`.
+struct PrivateProxy {
+  std::vector<std::string> allow;
+  std::string policy;
+  std::string audit_log;
+  std::vector<std::string> dns;
+  std::string upstream_ca;
+};
+
+/// A proxy that is running already.
+struct SharedProxy {
+  std::string control_socket;
+};
+
+struct Network {
+  std::variant<PrivateProxy, SharedProxy> proxy;
+  std::string role = "default";
+  /// Narrows the role's `paths` for this job.
+  std::vector<std::string> paths;
+};
+
+/// A host file or folder that the job may read.
+struct Share {
+  std::string source;
+  /// Where the job sees it. Empty means at its own path.
+  std::string target;
+};
+
+/// What a caller asks for.
+struct JailSpec {
+  /// Names the job in audit lines and the report. Empty means a random one.
+  std::string id;
+  std::vector<std::string> command;
+  /// Added to the jail's own variables, or replacing them.
+  std::map<std::string, std::string> environment;
+  /// The root whose /usr and parts of /etc the job sees.
+  std::string system = "/";
+  /// Host paths by name, seen as /inputs/NAME.
+  std::map<std::string, std::string> inputs;
+  /// Contents by name, seen as /inputs/NAME, and executable.
+  std::map<std::string, std::string> inline_inputs;
+  std::vector<Share> shares;
+  /// A folder whose contents are copied into /home/job.
+  std::string copy;
+  /// Empty means offline.
+  std::optional<Network> network;
+  Runtime runtime = Runtime::native;
+  Limits limits;
+  /// Where cgroups cannot be had, accept rlimits rather than refuse.
+  bool allow_weak_limits = false;
+  /// Hand over /outputs even when a limit or a cancellation ended the job.
+  bool keep_partial = false;
+};
+
+/// A JailSpec that has been checked. Its inputs have become shares, whose sources are real paths and whose
+/// targets are absolute and sorted. A jail is made from nothing else.
+class Plan {
+ public:
+  static constexpr std::size_t max_shares = 200;
+
+  static base::Result<Plan> make(JailSpec spec);
+
+  const JailSpec* operator->() const { return &spec_; }
+
+ private:
+  explicit Plan(JailSpec spec) : spec_(std::move(spec)) {}
+
+  JailSpec spec_;
+};
+
+}  // namespace sallyport::runner

@@ -1,0 +1,133 @@
+#include "sandbox-runner/jail/report.hpp"
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "base/text.hpp"
+#include "sandbox-runner/qualify/qualify.hpp"
+
+namespace sallyport::runner {
+namespace {
+
+namespace json = boost::json;
+
+json::value text(std::string_view bytes) {
+  return json::string(base::to_valid_utf8(bytes));
+}
+
+json::value text_or_null(std::string_view bytes) {
+  return bytes.empty() ? json::value() : text(bytes);
+}
+
+template <typename T>
+json::value or_null(const std::optional<T>& number) {
+  return number ? json::value(*number) : json::value();
+}
+
+json::object describe(const Usage& usage) {
+  return {{"wall_time_ms", usage.wall_time.count()},
+          {"cpu_time_ms", usage.cpu_time.count()},
+          {"peak_memory_bytes", or_null(usage.peak_memory)},
+          {"disk_bytes", usage.disk},
+          {"log_bytes", usage.log_bytes}};
+}
+
+json::object describe(const Limits& limits, const std::string& enforcement) {
+  return {{"memory_bytes", limits.memory},
+          {"cpus", limits.cpus},
+          {"cpu_time_ms", limits.cpu_time.count()},
+          {"wall_time_ms", limits.wall_time.count()},
+          {"processes", limits.processes},
+          {"open_files", limits.open_files},
+          {"disk_bytes", limits.disk},
+          {"disk_inodes", limits.disk_inodes},
+          {"log_bytes", limits.log_bytes},
+          {"egress_bytes", or_null(limits.egress_bytes)},
+          {"egress_requests", or_null(limits.egress_requests)},
+          {"enforcement", text_or_null(enforcement)},
+          {"weak", enforcement == "rlimits"}};
+}
+
+json::object describe(const Egress& egress) {
+  json::array refused;
+  for (const Refusal& each : egress.refused) {
+    refused.push_back(json::object{{"host", text(each.host)},
+                                   {"port", each.port},
+                                   {"reason", text(each.reason)},
+                                   {"count", each.count}});
+  }
+  return {{"role", text(egress.role)},
+          {"policy", text(egress.policy)},
+          {"requests", egress.requests},
+          {"bytes_up", egress.bytes_up},
+          {"bytes_down", egress.bytes_down},
+          {"budget_exhausted", egress.budget_exhausted},
+          {"refused", refused},
+          {"refused_omitted", egress.refused_omitted},
+          {"error", text_or_null(egress.error)}};
+}
+
+json::object describe(const Collection& outputs) {
+  json::array files;
+  json::array skipped;
+  for (const auto& file : outputs.files)
+    files.push_back(json::object{{"path", text(file.path)}, {"bytes", file.bytes}});
+  for (const auto& file : outputs.skipped) {
+    skipped.push_back(json::object{{"path", text(file.path)}, {"reason", text(file.reason)}});
+  }
+  return {{"files", files}, {"skipped", skipped}, {"truncated", outputs.truncated}};
+}
+
+}  // namespace
+
+std::string_view name_of(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::exited: return "exited";
+    case Outcome::signalled: return "signalled";
+    case Outcome::wall_time: return "wall_time";
+    case Outcome::cpu_time: return "cpu_time";
+    case Outcome::memory: return "memory";
+    case Outcome::log_bytes: return "log_bytes";
+    case Outcome::cancelled: return "cancelled";
+    case Outcome::setup_failed: break;
+  }
+  return "setup_failed";
+}
+
+std::string to_json(const Report& report) {
+  const json::object runtime{{"name", name_of(report.runtime)},
+                             {"version", text_or_null(report.runtime_version)},
+                             {"kernel", text_or_null(report.kernel)},
+                             {"host_uid", or_null(report.host_uid)}};
+  return json::serialize(
+      json::object{{"job", text_or_null(report.job)},
+                   {"outcome", name_of(report.outcome)},
+                   {"exit_code", or_null(report.exit_code)},
+                   {"signal", or_null(report.signal)},
+                   {"error", text_or_null(report.error)},
+                   {"usage", describe(report.usage)},
+                   {"limits", describe(report.limits, report.enforcement)},
+                   {"limits_hit", json::array(report.limits_hit.begin(), report.limits_hit.end())},
+                   {"runtime", runtime},
+                   {"egress", report.egress ? json::value(describe(*report.egress)) : json::value()},
+                   {"outputs", report.outputs ? json::value(describe(*report.outputs)) : json::value()}});
+}
+
+std::string to_json(const Qualification& qualification) {
+  json::array checks;
+  for (const Check& check : qualification.checks) {
+    checks.push_back(
+        json::object{{"name", check.name}, {"passed", check.passed}, {"evidence", text(check.evidence)}});
+  }
+  const json::object runtime{{"name", name_of(qualification.runtime)},
+                             {"version", text_or_null(qualification.runtime_version)},
+                             {"kernel", text_or_null(qualification.kernel)}};
+  return json::serialize(json::object{{"passed", qualification.passed()},
+                                      {"time", qualification.time},
+                                      {"runner", SALLYPORT_VERSION},
+                                      {"runtime", runtime},
+                                      {"enforcement", text_or_null(qualification.enforcement)},
+                                      {"checks", checks}});
+}
+
+}  // namespace sallyport::runner

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sandbox-runner/files/outputs.hpp"
+#include "sandbox-runner/jail/plan.hpp"
+
+namespace sallyport::runner {
+
+enum class Outcome { exited, signalled, wall_time, cpu_time, memory, log_bytes, cancelled, setup_failed };
+
+std::string_view name_of(Outcome outcome);
+
+struct Usage {
+  base::Duration wall_time{};
+  base::Duration cpu_time{};
+  /// Empty where the kernel does not keep it.
+  std::optional<std::uint64_t> peak_memory;
+  /// The most that was seen in use.
+  std::uint64_t disk = 0;
+  std::uint64_t log_bytes = 0;
+};
+
+/// The job chose `host`: it is untrusted text.
+struct Refusal {
+  std::string host;
+  std::uint64_t port = 0;
+  std::string reason;
+  std::uint64_t count = 0;
+};
+
+struct Egress {
+  std::string role;
+  /// The digest of the proxy's policy.
+  std::string policy;
+  std::uint64_t requests = 0;
+  std::uint64_t bytes_up = 0;
+  std::uint64_t bytes_down = 0;
+  bool budget_exhausted = false;
+  std::vector<Refusal> refused;
+  std::uint64_t refused_omitted = 0;
+  /// Why the figures are missing, if the proxy went away before the job did.
+  std::string error;
+};
+
+struct Report {
+  std::string job;
+  Outcome outcome = Outcome::setup_failed;
+  /// Set for `exited`.
+  std::optional<int> exit_code;
+  /// Set for `signalled`.
+  std::optional<int> signal;
+  /// For `setup_failed`, the step and its fix.
+  std::string error;
+  Usage usage;
+  Limits limits;
+  /// "cgroup-v1", "cgroup-v2", or "rlimits" for weak limits.
+  std::string enforcement;
+  /// Of "disk", "processes" and "egress", those that failed an operation without ending the job.
+  std::vector<std::string> limits_hit;
+  Runtime runtime = Runtime::native;
+  std::string runtime_version;
+  std::string kernel;
+  /// The job's user id, as the runner sees it.
+  std::optional<std::uint32_t> host_uid;
+  /// Empty for an offline job.
+  std::optional<Egress> egress;
+  /// For the caller to fill from `collect_outputs`.
+  std::optional<Collection> outputs;
+
+  bool ended_by_itself() const { return outcome == Outcome::exited || outcome == Outcome::signalled; }
+};
+
+/// One line of valid JSON, whatever bytes the job put into names.
+std::string to_json(const Report& report);
+
+}  // namespace sallyport::runner

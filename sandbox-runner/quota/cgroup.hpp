@@ -1,0 +1,90 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sandbox-runner/jail/plan.hpp"
+#include "sandbox-runner/system/os.hpp"
+
+namespace sallyport::runner {
+
+enum class Controller { memory, pids, cpu, cpuacct };
+constexpr std::array<std::string_view, 4> controller_names{"memory", "pids", "cpu", "cpuacct"};
+
+/// Where a process's cgroups are in the file system.
+struct CgroupPaths {
+  bool v2 = false;
+  /// By Controller. On v2 they are all one folder.
+  std::array<std::string, 4> folders;
+
+  /// From the text of /proc/self/cgroup. Throws a Failure that names a missing controller.
+  static CgroupPaths locate(std::string_view membership, const std::vector<MountEntry>& mounts);
+};
+
+/// The runner's own cgroups, beneath which it makes those of its jobs.
+class CgroupHome {
+ public:
+  /// On v2 this may move the process into a leaf until the home is destroyed, so call it before starting any
+  /// child process. Throws a Failure that says how to get usable cgroups.
+  CgroupHome();
+  CgroupHome(const CgroupHome&) = delete;
+  ~CgroupHome();
+
+  const CgroupPaths& paths() const { return paths_; }
+  /// Removes the cgroups of runners that were killed.
+  void sweep() const;
+
+ private:
+  void hand_down_controllers();
+  void move_back();
+
+  CgroupPaths paths_;
+  bool moved_ = false;
+};
+
+/// If this process could get usable cgroups only in a scope of its own, the systemd-run command that starts
+/// a program in one.
+std::optional<std::vector<std::string>> delegated_scope_command();
+
+/// One job's cgroups. They are removed when it goes, by which time the job must be dead.
+class JobCgroup {
+ public:
+  static constexpr std::string_view prefix = "sallyport-job-";
+
+  JobCgroup(const CgroupHome& home, const Limits& limits, std::uint64_t tasks);
+
+  /// On v2, the folder to clone into; otherwise -1.
+  int clone_target() const { return v2_ ? folder(Controller::memory) : -1; }
+  /// On v1, the files through which a thread joins.
+  std::vector<base::Fd> open_task_files() const;
+
+  base::Duration cpu_time() const;
+  std::optional<std::uint64_t> peak_memory() const;
+  bool ran_out_of_memory() const;
+  bool refused_a_fork() const;
+
+ private:
+  /// Locked for as long as it is owned, which is how a sweep tells it from an orphan.
+  struct Folder {
+    explicit Folder(const std::string& parent);
+    Folder(const Folder&) = delete;
+    ~Folder();
+    std::string path;
+    base::Fd fd;
+  };
+
+  int folder(Controller controller) const { return by_controller_[static_cast<int>(controller)]; }
+  void set(Controller controller, const std::string& file, const std::string& value) const;
+  void forbid_swap(const std::string& file, const std::string& value) const;
+  std::optional<std::uint64_t> number(Controller controller, const std::string& file,
+                                      std::string_view key = "") const;
+
+  bool v2_;
+  std::vector<std::unique_ptr<Folder>> folders_;
+  std::array<int, 4> by_controller_{};
+};
+
+}  // namespace sallyport::runner

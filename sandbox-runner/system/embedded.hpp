@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+/// Files that the build makes and carries inside our programs, so that one binary is all there is to install.
+namespace sallyport::runner::embedded {
+
+/// Classic BPF, from init/make_filter.cpp.
+std::string_view syscall_filter();
+std::string_view guest_preload();
+std::string_view init_program();
+std::string_view probe_program();
+
+}  // namespace sallyport::runner::embedded

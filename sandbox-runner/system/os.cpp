@@ -1,0 +1,197 @@
+#include "sandbox-runner/system/os.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <climits>
+#include <csignal>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "sandbox-runner/init/wire.hpp"
+
+namespace sallyport::runner {
+
+using base::Fd;
+
+namespace {
+
+/// mountinfo writes space, tab, newline and backslash as \ooo.
+std::string unescape(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const auto code = text.front() == '\\' ? base::parse_unsigned(text.substr(1, 3), 8) : std::nullopt;
+    plain += code ? static_cast<char>(*code) : text.front();
+    text.remove_prefix(std::min<std::size_t>(code ? 4 : 1, text.size()));
+  }
+  return plain;
+}
+
+}  // namespace
+
+void fail(std::string_view step, int code) {
+  const std::string action = "cannot " + std::string(step);
+  throw Failure(code == 0 ? action : base::system_error(action, code).message);
+}
+
+std::optional<std::string> read_at(int folder, const std::string& path) {
+  const Fd file(::openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, 8192> buffer;
+  while (file) {
+    const ssize_t size = TEMP_FAILURE_RETRY(::read(file.get(), buffer.data(), buffer.size()));
+    if (size == 0) return text;
+    if (size < 0) break;
+    text.append(buffer.data(), size);
+  }
+  return std::nullopt;
+}
+
+bool write_at(int folder, const std::string& path, std::string_view text) {
+  const Fd file(::openat(folder, path.c_str(), O_WRONLY | O_CLOEXEC));
+  return file && base::write_all(file.get(), text);
+}
+
+Fd open_folder(int parent, const std::string& path) {
+  return Fd(::openat(parent, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+std::vector<std::string> list_folder(int folder, std::size_t most) {
+  DIR* listing = ::fdopendir(must(open_folder(folder, ".").release(), "list a folder"));
+  if (listing == nullptr) fail("list a folder");
+  std::vector<std::string> names;
+  for (const dirent* entry = nullptr; names.size() < most && (entry = ::readdir(listing)) != nullptr;) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  ::closedir(listing);
+  std::ranges::sort(names);
+  return names;
+}
+
+bool exists(const std::string& path) {
+  return ::access(path.c_str(), F_OK) == 0;
+}
+
+std::optional<std::string> real_path(const std::string& path) {
+  std::array<char, PATH_MAX> buffer;
+  if (::realpath(path.c_str(), buffer.data()) == nullptr) return std::nullopt;
+  return buffer.data();
+}
+
+std::optional<std::string> link_text(int folder, const std::string& path) {
+  std::array<char, PATH_MAX> buffer;
+  const ssize_t size = ::readlinkat(folder, path.c_str(), buffer.data(), buffer.size());
+  if (size < 0) return std::nullopt;
+  return std::string(buffer.data(), size);
+}
+
+bool is_within(std::string_view path, std::string_view folder) {
+  return folder == "/" ||
+         (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
+}
+
+std::optional<std::string> find_on_path(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  for (const std::string_view folder : base::split(path != nullptr ? path : "/usr/local/bin:/usr/bin", ':')) {
+    // A relative entry would run whatever the project in the working directory brought along.
+    std::string candidate = std::string(folder) + "/" + program;
+    if (folder.starts_with('/') && ::access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return std::nullopt;
+}
+
+Fd memory_file(const char* name, std::string_view content) {
+  constexpr unsigned executable = 0x10;  // MFD_EXEC, which kernels before 6.3 neither need nor know.
+  Fd file(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | executable));
+  if (!file && errno == EINVAL) file.reset(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file || !base::write_all(file.get(), content))
+    fail("create a file in memory (vm.memfd_noexec must be below 2)");
+  must(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL),
+       "seal a file");
+  return file;
+}
+
+std::string random_name(std::size_t bytes) {
+  std::string name(2 * bytes, '\0');
+  must(::getentropy(name.data(), name.size()), "get random bytes");
+  for (char& c : name) c = "0123456789abcdef"[c & 15];
+  return name;
+}
+
+std::vector<MountEntry> parse_mounts(std::string_view mountinfo) {
+  std::vector<MountEntry> mounts;
+  for (const std::string_view line : base::split(mountinfo, '\n')) {
+    const auto fields = base::split(line, ' ');
+    if (fields.size() < 10) continue;
+    mounts.push_back({unescape(fields[3]), unescape(fields[4]), std::string(fields[fields.size() - 3]),
+                      std::string(fields.back())});
+  }
+  return mounts;
+}
+
+std::vector<MountEntry> current_mounts() {
+  const auto text = read_at(AT_FDCWD, "/proc/self/mountinfo");
+  if (!text) fail("read /proc/self/mountinfo");
+  return parse_mounts(*text);
+}
+
+FdPair make_pipe() {
+  std::array<int, 2> ends{};
+  must(::pipe2(ends.data(), O_CLOEXEC), "create a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+FdPair make_packet_sockets() {
+  std::array<int, 2> ends{};
+  must(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "create a socket pair");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+void set_timeouts(int socket, int seconds) {
+  const timeval limit{seconds, 0};
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    must(::setsockopt(socket, SOL_SOCKET, option, &limit, sizeof limit), "set a socket's timeout");
+  }
+}
+
+Process::~Process() {
+  if (!pidfd_) return;
+  kill();
+  siginfo_t ignored{};
+  TEMP_FAILURE_RETRY(::waitid(P_PIDFD, pidfd_.get(), &ignored, WEXITED));
+}
+
+Process Process::spawn(const std::vector<std::string>& command,
+                       std::initializer_list<std::pair<int, int>> fds) {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (const auto& [ours, theirs] : fds) ::posix_spawn_file_actions_adddup2(&actions, ours, theirs);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  pid_t pid = 0;
+  const int error = ::posix_spawn(&pid, command[0].c_str(), &actions, &attributes,
+                                  wire::c_strings(command).data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  ::posix_spawnattr_destroy(&attributes);
+  if (error != 0) fail("start " + base::printable(command[0]), error);
+  return Process(Fd(static_cast<int>(must(::syscall(SYS_pidfd_open, pid, 0), "watch a child process"))));
+}
+
+void Process::kill() const {
+  ::syscall(SYS_pidfd_send_signal, pidfd_.get(), SIGKILL, nullptr, 0);
+}
+
+bool Process::ends_within(int milliseconds) const {
+  pollfd event{pidfd_.get(), POLLIN};
+  return TEMP_FAILURE_RETRY(::poll(&event, 1, milliseconds)) > 0;
+}
+
+}  // namespace sallyport::runner

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/result.hpp"
+
+/// Calls into the operating system that the runner's parts share.
+namespace sallyport::runner {
+
+/// Thrown by a step that cannot be done, so that long sequences of syscalls stay linear and every owner
+/// cleans up. Public functions catch it: it never leaves the library.
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Throws "cannot `step`: cause".
+[[noreturn]] void fail(std::string_view step, int code = errno);
+
+template <typename T>
+T must(T result, std::string_view step) {
+  if (result < 0) fail(step);
+  return result;
+}
+
+/// Runs `work`, and returns its value or its Failure.
+template <typename Work>
+auto catch_failure(Work work) -> base::Result<decltype(work())> {
+  try {
+    return work();
+  } catch (const Failure& failure) {
+    return base::Error{failure.what()};
+  }
+}
+
+/// A kernel file of up to some megabytes; empty if it cannot be read.
+std::optional<std::string> read_at(int folder, const std::string& path);
+/// One write to an existing kernel file. On failure returns false and leaves the cause in errno.
+[[nodiscard]] bool write_at(int folder, const std::string& path, std::string_view text);
+base::Fd open_folder(int parent, const std::string& path);
+/// The names in a folder, sorted. Stops at `most`.
+std::vector<std::string> list_folder(int folder, std::size_t most = SIZE_MAX);
+bool exists(const std::string& path);
+std::optional<std::string> real_path(const std::string& path);
+std::optional<std::string> link_text(int folder, const std::string& path);
+/// Whether `path` is `folder` or lies under it, by their spelling.
+bool is_within(std::string_view path, std::string_view folder);
+std::optional<std::string> find_on_path(const std::string& program);
+/// A sealed file in memory.
+base::Fd memory_file(const char* name, std::string_view content);
+/// `bytes` unpredictable bytes as hex digits. OpenSSL's generator takes longer to start than a whole jail.
+std::string random_name(std::size_t bytes);
+
+struct MountEntry {
+  std::string root;
+  std::string point;
+  std::string type;
+  std::string options;
+};
+std::vector<MountEntry> parse_mounts(std::string_view mountinfo);
+std::vector<MountEntry> current_mounts();
+
+/// Two connected descriptors. Of a pipe, `first` is the end to read.
+using FdPair = std::pair<base::Fd, base::Fd>;
+FdPair make_pipe();
+FdPair make_packet_sockets();
+/// Bounds each blocking send and receive.
+void set_timeouts(int socket, int seconds);
+
+/// A child process, which is killed and reaped when its owner goes.
+class Process {
+ public:
+  Process() = default;
+  explicit Process(base::Fd pidfd) : pidfd_(std::move(pidfd)) {}
+  Process(Process&&) = default;
+  Process& operator=(Process&& other) noexcept {
+    std::swap(pidfd_, other.pidfd_);
+    return *this;
+  }
+  ~Process();
+
+  /// Runs a trusted helper with our environment, outside our process group so that Ctrl-C is ours to handle.
+  /// Each pair gives a descriptor of ours and its number in the child.
+  static Process spawn(const std::vector<std::string>& command,
+                       std::initializer_list<std::pair<int, int>> fds);
+
+  /// Readable once the process has ended.
+  int fd() const { return pidfd_.get(); }
+  void kill() const;
+  bool ends_within(int milliseconds) const;
+
+ private:
+  base::Fd pidfd_;
+};
+
+}  // namespace sallyport::runner
