@@ -26,4 +26,7 @@ function(sallyport_lab_tests)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(policy)
+add_subdirectory(resolver)
+add_subdirectory(proxy)
 add_subdirectory(e2e/proxy)

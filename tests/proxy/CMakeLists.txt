@@ -1,0 +1,1 @@
+sallyport_unit_tests(proxy_tests sallyport_proxy wire_test.cpp)

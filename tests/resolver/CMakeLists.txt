@@ -1,0 +1,1 @@
+sallyport_unit_tests(resolver_tests sallyport_resolver resolver_test.cpp)
