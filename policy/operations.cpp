@@ -76,6 +76,9 @@ std::optional<PathSegments> unambiguous_segments(std::string_view path) {
   const auto parts = base::split(path.substr(1), '/');
   for (const std::string_view part : parts) {
     segments.push_back(percent_decode(part));
+    // Decoders differ on a '%' that starts no escape.
+    if (part.size() - segments.back().size() != 2 * static_cast<std::size_t>(std::ranges::count(part, '%')))
+      return std::nullopt;
     const bool trailing_slash = part.empty() && segments.size() == parts.size();
     if (!trailing_slash && is_ambiguous(segments.back())) return std::nullopt;
   }

@@ -57,6 +57,7 @@ class AresChannel final : public Channel {
   void query(const std::string& name, Type type, std::function<void(Reply)> done) override {
     // c-ares calls back exactly once, even from ares_destroy.
     auto pending = std::make_unique<Query>(Query{this, std::move(done)});
+    errno = 0;
     ares_query(channel_, name.c_str(), ns_c_in, type == Type::a ? ns_t_a : ns_t_aaaa, on_reply,
                pending.release());
     watch_timeouts();
@@ -82,6 +83,9 @@ class AresChannel final : public Channel {
         message != nullptr && (status == ARES_SUCCESS || status == ARES_ENODATA || status == ARES_ENOTFOUND);
     Reply reply = answered ? read_reply({message, static_cast<std::size_t>(size)})
                            : Reply{.error = ares_strerror(status)};
+    // c-ares reports a socket that it could not open as a refusal by the server.
+    if (status == ARES_ECONNREFUSED && (errno == EMFILE || errno == ENFILE))
+      reply = {.error = base::system_error("cannot open a socket").message, .overloaded = true};
     // Posted, because c-ares may be calling from inside ares_query.
     query->channel->post([done = std::move(query->done), reply = std::move(reply)] { done(reply); });
   }
@@ -121,6 +125,7 @@ class AresChannel final : public Channel {
           socket->waiting[write] = false;
           if (error || !socket->wanted[write]) return;
           const int fd = socket->descriptor.native_handle();
+          errno = 0;
           ares_process_fd(channel_, write ? ARES_SOCKET_BAD : fd, write ? fd : ARES_SOCKET_BAD);
           wait(socket, write);
         });

@@ -17,6 +17,8 @@ struct Reply {
   std::chrono::seconds ttl{0};
   /// Why there is no address.
   std::string error;
+  /// The query never left, for want of a descriptor.
+  bool overloaded = false;
 };
 
 /// Reads a DNS response. c-ares's own readers give an address a TTL that ignores its CNAME's.

@@ -41,6 +41,7 @@ struct Resolver::Lookup {
     }
     if (answer->addresses.empty()) {
       answer->error = a && aaaa ? a->error : "the DNS server did not answer in time";
+      answer->overloaded = a && a->overloaded;
       return {answer, a && aaaa ? std::min({a->ttl, aaaa->ttl, longest_negative_ttl}) : 0s};
     }
     // Without a sound word on IPv4, which most machines need, ask again soon.

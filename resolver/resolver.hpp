@@ -18,7 +18,7 @@ struct Answer {
   std::vector<base::IpAddress> addresses;
   /// Why there are none.
   std::string error;
-  /// Too many look-ups were under way to start this one.
+  /// There was no room to start this look-up.
   bool overloaded = false;
 };
 using AnswerPtr = std::shared_ptr<const Answer>;

@@ -18,8 +18,12 @@ constexpr std::size_t longest_label = 63;
 /// Before percent-decoding and IDNA, which both shrink it.
 constexpr std::size_t longest_spelling = 4096;
 
-std::optional<std::string> to_ascii(const std::string& name) {
+std::optional<std::string> to_ascii(std::string name) {
   if (std::ranges::all_of(name, base::is_ascii)) return base::to_lower(name);
+  // Since Unicode 15.1 the capital sharp s maps to the small one. libidn2 2.3 still makes it "ss", another
+  // host.
+  for (std::size_t at = 0; (at = name.find("\u1e9e", at)) != std::string::npos;)
+    name.replace(at, 3, "\u00df");
   char* ascii = nullptr;
   if (name.find('\0') != std::string::npos ||
       idn2_to_ascii_8z(name.c_str(), &ascii, IDN2_NONTRANSITIONAL) != IDN2_OK) {

@@ -7,7 +7,7 @@ namespace sallyport::proxy {
 Client::Client(Worker& owner, Arrival arrival)
     : worker(owner),
       job(std::move(arrival.job)),
-      seat_(worker.services.open_connections),
+      seat_(std::move(arrival.seat)),
       job_seat_(std::move(arrival.job_seat)),
       waiter(worker.loop),
       peer(std::make_unique<Socket>(worker.loop, std::move(arrival.socket), waiter)),

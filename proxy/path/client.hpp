@@ -18,6 +18,8 @@ struct Arrival {
   /// The process has no descriptor to spare for it.
   bool unaffordable = false;
   std::shared_ptr<Job> job;
+  /// Taken as it is accepted, so that connections are admitted in the order in which they came.
+  Seat seat;
   Seat job_seat;
 };
 

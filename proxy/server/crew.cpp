@@ -49,8 +49,9 @@ std::unique_ptr<Acceptor> Crew::accept_on(base::Fd listener, bool tls, const std
   return std::make_unique<Acceptor>(
       first().loop, std::move(listener),
       [this, tls, job](base::Fd socket, const base::Endpoint& from, bool last) {
-        auto arrival = std::make_unique<Arrival>(
-            Arrival{std::move(socket), from, tls, last, job, job ? Seat(job->connections) : Seat()});
+        auto arrival = std::make_unique<Arrival>(Arrival{std::move(socket), from, tls, last, job,
+                                                         Seat(services_.open_connections),
+                                                         job ? Seat(job->connections) : Seat()});
         if (last) post_to_all([](Worker& worker) { worker.make_room(); });
         Worker& worker = last ? first() : workers_[next_++ % workers_.size()];
         if (&worker == &first()) {

@@ -152,8 +152,9 @@ TEST(Operations, RulesForOneHostAreAlternatives) {
 
 TEST(Operations, APathThatAnOriginCouldReadDifferentlyIsRefused) {
   const auto policy = load(allowing("{host: a.example, paths: ['/v1/**']}"));
-  for (const std::string tail : {"../x", "%2e%2E/x", ".%2e", "./x", "a%2fb", "a%5cb", "a\\b", "..;/x", "a;b",
-                                 "%252e%252e/x", "%c0%ae%c0%ae/x", "/x", "a%00", "%u002e", "..%20/x"}) {
+  for (const std::string tail :
+       {"../x", "%2e%2E/x", ".%2e", "./x", "a%2fb", "a%5cb", "a\\b", "..;/x", "a;b", "%252e%252e/x",
+        "%c0%ae%c0%ae/x", "/x", "a%00", "%u002e", "%2", "%zz", "..%20/x"}) {
     EXPECT_EQ(reason_for(policy, {"https://a.example/v1/" + tail}), "path_not_allowed") << tail;
   }
 }

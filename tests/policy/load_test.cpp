@@ -33,7 +33,7 @@ TEST(Load, AMistakeIsRefusedWithItsPlaceAndFix) {
       {allowing("127.1"), "four decimal numbers"},
       {allowing("a.example:99999"), "1 to 65535"},
       {allowing("{list: missing}"), "missing"},
-      {allowing("{host: a.example, expires: 30/06/2027}"), "YYYY-MM-DD"},
+      {allowing("{host: a.example, expires: 30/06/2027}"), "like 2027-06-30"},
       {allowing("{host: a.example, method: [GET]}"), "methods"},
       {allowing("{host: a.example, methods: [GET], inspect: false}"), "needs inspection"},
       {allowing("{host: a.example, methods: [GET]}, a.example"), "without inspection"},
