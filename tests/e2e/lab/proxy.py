@@ -1,10 +1,12 @@
 """The real `sallyport serve`, driven from outside."""
 import base64
 import json
+import os
 import re
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 from . import BUILD, eventually
 from .wire import Wire, request
@@ -72,6 +74,14 @@ class Proxy:
         series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.admin("/metrics").body.decode(), re.M)
         values = [float(value) for text, value in series if all(f'{k}="{v}"' in text for k, v in labels.items())]
         return sum(values) if values else None
+
+    def memory(self):
+        """Resident bytes."""
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     def audit(self, count=1):
         """The audit lines, once there are `count` of them."""

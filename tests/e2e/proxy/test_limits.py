@@ -47,7 +47,8 @@ def test_response_bytes(serve, origin):
 @pytest.mark.parametrize("version", ["1.0", "1.1"])
 @pytest.mark.parametrize("reply, reason", [
     (endless("HTTP/1.1 200 OK\r\n\r\n", bytes(1000)), "response_too_large"),
-    (endless("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "400\r\n" + "x" * 1024 + "\r\n"), "response_too_large"),
+    (endless("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "400\r\n" + "x" * 1024 + "\r\n"),
+     "response_too_large"),
     (endless("HTTP/1.1 200 OK\r\n\r\n", "x", 0.05), "timeout"),
     (lambda wire, _: wire.send(response(200, bytes(150_000))[:-1]), "bad_response"),
 ], ids=["unframed", "chunked", "slow", "short"])
@@ -73,7 +74,8 @@ def test_a_client_that_leaves_frees_the_origin(serve, origin):
     assert proxy.audit()[0]["reason"] == "client_closed" and eventually(lambda: origin.visits[0].ended)
 
 
-@pytest.mark.parametrize("limits, cap", [("response_bytes: 100kB", 165_536), ("response_bytes: 1, tunnel_bytes: 1MB", 10**6)])
+@pytest.mark.parametrize("limits, cap", [("response_bytes: 100kB", 165_536),
+                                         ("response_bytes: 1, tunnel_bytes: 1MB", 10**6)])
 def test_a_tunnel_is_capped_as_a_whole(serve, origin, limits, cap):
     proxy = serve(limited(limits))
     origin.tcp = lambda wire: wire.send(bytes(cap))
@@ -139,7 +141,8 @@ roles:
 def test_roles(serve, origin):
     proxy = serve(ROLES, "--workers", 1)
     cases = [("127.0.0.1", None, 407, None), ("127.8.0.1", None, 200, "wide"), ("127.8.1.1", None, 403, "narrow"),
-             ("127.8.1.1", basic("summariser", "s3:cret"), 200, "summariser"), ("127.8.0.1", basic("", ""), 200, "wide"),
+             ("127.8.1.1", basic("summariser", "s3:cret"), 200, "summariser"),
+             ("127.8.0.1", basic("", ""), 200, "wide"),
              ("127.8.0.1", basic("summariser", "wrong"), 407, None), ("127.8.0.1", basic("wide", ""), 407, None),
              ("127.8.0.1", "Bearer x", 407, None)]
     for source, token, status, _ in cases:

@@ -33,7 +33,8 @@ def test_check_passes_on_the_url_that_it_judged(serve, origin):
 
 def test_pass_leaves_it_alone(serve, origin):
     origin.route("/", response(302, Location="myapp://done"))
-    assert serve(allowing("ok.example", role="redirects: pass")).get("http://ok.example/").get("Location") == "myapp://done"
+    proxy = serve(allowing("ok.example", role="redirects: pass"))
+    assert proxy.get("http://ok.example/").get("Location") == "myapp://done"
 
 
 def test_follow_drops_credentials_when_it_leaves_the_origin(serve, origin):
@@ -59,7 +60,8 @@ def test_follow_treats_bodies_as_clients_do(serve, origin, status, method, body)
     origin.route("/", response(status, Location="/next"))
     with serve(FOLLOW).connect() as wire:
         for _ in range(2):
-            assert wire.send(request("http://ok.example/", "POST", b"data", Content_Type="a/b")).response().status == 200
+            wire.send(request("http://ok.example/", "POST", b"data", Content_Type="a/b"))
+            assert wire.response().status == 200
     seen = origin.requests[-1]
     assert (seen.method, seen.body, seen.get("Content-Type")) == (method, body, "a/b" if body else None)
 
