@@ -163,6 +163,8 @@ int run(RunOptions options) {
 }
 
 int qualify(Runtime runtime, bool json) {
+  cancel_on_signals();  // Here a first signal waits for the end, so that the test proxy and its files are
+                        // removed.
   const Qualification result = runner::qualify(Jailer(), runtime);
   const bool printed = write_to(STDOUT_FILENO)(json ? to_json(result) + "\n" : to_table(result));
   return printed && result.passed() ? 0 : 1;

@@ -57,7 +57,10 @@ std::uint64_t count_tasks(const std::string& folder = "/proc") {
   std::uint64_t count = 0;
   while (const dirent* entry = ::readdir(listing)) {
     if (entry->d_name[0] < '0' || entry->d_name[0] > '9') continue;
-    count += folder == "/proc" ? count_tasks(folder + "/" + entry->d_name + "/task") : 1;
+    // A zombie lists no task, but still counts against the limit.
+    count += folder == "/proc"
+                 ? std::max<std::uint64_t>(1, count_tasks(folder + "/" + entry->d_name + "/task"))
+                 : 1;
   }
   ::closedir(listing);
   return count;

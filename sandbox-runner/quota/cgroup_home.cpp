@@ -145,6 +145,9 @@ std::optional<std::vector<std::string>> delegated_scope_command() {
   const auto paths = catch_failure(own_paths);
   if (!paths || !paths->v2 || v2_obstacle(paths->folders[0]).empty()) return std::nullopt;
 
+  // systemd-run names itself by its pid, which in another PID namespace is some other process's.
+  if (read_at(AT_FDCWD, "/proc/1/comm").value_or("systemd\n") != "systemd\n") return std::nullopt;
+
   const bool root = ::geteuid() == 0;
   const char* runtime = root ? "/run" : std::getenv("XDG_RUNTIME_DIR");
   const auto program = find_on_path("systemd-run");

@@ -1,0 +1,234 @@
+"""What a job can see and do on the machine."""
+import errno
+import fcntl
+import json
+import os
+import pty
+import signal
+import termios
+from pathlib import Path
+
+import pytest
+
+from jailing import USER, python
+
+NAMESPACES = ("user", "pid", "net", "mnt", "ipc", "uts", "cgroup")
+
+
+def test_streams_and_exit_code_pass_through(run):
+    result = run("cat; echo problem >/dev/stderr; exit 7", given=b"in\xff\0put")
+    assert (result.outcome, result.stdout, result.errors) == ((7, "exited"), b"in\xff\0put", "problem\n")
+    runtime = result.report["runtime"]
+    assert (result.report["exit_code"], runtime["name"], runtime["kernel"]) == (7, run.runtime, os.uname().release)
+    assert runtime["version"] and result.report["egress"] is None
+
+
+def test_a_signal_is_told_apart_from_an_exit_code(run):
+    result = run("kill -SEGV $$")
+    assert (result.outcome, result.report["signal"]) == ((128 + signal.SIGSEGV, "signalled"), signal.SIGSEGV)
+
+
+def test_arguments_arrive_as_typed(run):
+    words = ["", "--memory", "a b", "[x,y]", "$HOME", "--", "é\n", '"']
+    assert run(["printf", "%s|", *words]).text == "".join(word + "|" for word in words)
+
+
+def test_a_missing_command_is_named(run):
+    result = run(["no-such-program"])
+    assert result.code == 127 and "cannot run 'no-such-program'" in result.errors
+
+
+def test_every_namespace_is_new(native):
+    inside = native(["readlink", *(f"/proc/self/ns/{name}" for name in NAMESPACES)]).text.split()
+    assert len(inside) == len(NAMESPACES)
+    assert not set(inside) & {os.readlink(f"/proc/self/ns/{name}") for name in NAMESPACES}
+
+
+def test_the_job_has_no_privilege(run):
+    lines = run("cat /proc/self/status").text.splitlines()
+    status = {key: value.split() for key, _, value in (line.partition(":") for line in lines)}
+    assert [int(status[name][0], 16) for name in ("CapInh", "CapPrm", "CapEff", "CapBnd")] == [0] * 4
+    assert (status["Uid"], status["Groups"], status["Seccomp"]) == (["1000"] * 4, [], ["2"])
+    assert run(python("import ctypes; print(ctypes.CDLL(None).prctl(39, 0, 0, 0, 0))")).text == "1\n"  # no_new_privs
+
+
+def test_concurrent_jobs_have_different_unprivileged_ids(run):
+    jobs = [run.start("echo up; cat") for _ in range(2)]
+    ids = []
+    for job in jobs:
+        job.line()
+        owners = {Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0]
+                  for pid in job.cgroup.processes() - {job.process.pid} if Path(f"/proc/{pid}").exists()}
+        ids += map(int, owners)
+    assert ids == [job.finish().report["runtime"]["host_uid"] for job in jobs]
+    assert 0 not in ids and ids[0] != ids[1]
+
+
+def test_only_the_scratch_folders_are_writable(run):
+    folders = "/ /usr /usr/bin /etc /etc/ssl/certs /inputs /home /home/job /outputs /tmp /dev/shm"
+    result = run(f"for folder in {folders}; do touch $folder/new 2>/dev/null && echo $folder; done; true")
+    assert result.text.split() == ["/home/job", "/outputs", "/tmp", "/dev/shm"]
+    assert run("find /home/job /outputs /tmp /dev/shm -mindepth 1").text == ""
+
+
+def test_the_hosts_files_are_absent(run, tmp_path):
+    paths = f"{tmp_path} /root /run /etc/shadow /etc/resolv.conf /etc/ssl/private /dev/kmsg /sys/fs/cgroup/memory"
+    assert run(f"for path in {paths}; do test -e $path && echo $path; done; whoami; pwd").text == "job\n/home/job\n"
+
+
+def test_no_variable_or_descriptor_is_inherited(run, tmp_path):
+    with open(tmp_path / "held", "w") as held:
+        fcntl.fcntl(held, fcntl.F_SETFD, 0)
+        result = run("env; cat /proc/1/environ; echo; ls /proc/$$/fd", "--env", "GIVEN=a=b", pass_fds=[held.fileno()],
+                     env=os.environ | {"RUNNER_SECRET": "marker-51"})
+    assert "marker-51" not in result.text and "GIVEN=a=b\n" in result.text
+    assert result.text.endswith("\n0\n1\n2\n")
+
+
+def test_inits_memory_is_closed_to_the_job_and_holds_no_secret(native):
+    job = native.start("head -c 1 /proc/1/mem /proc/1/maps 2>&1 | grep -c 'Permission denied\\|No such'; cat",
+                       env=os.environ | {"RUNNER_SECRET": "marker-52"})
+    assert job.line() == "2"
+    init, = Path(f"/proc/{job.process.pid}/task/{job.process.pid}/children").read_text().split()
+    memory = b""
+    with open(f"/proc/{init}/mem", "rb", buffering=0) as file:
+        for span, mode, *_ in map(str.split, Path(f"/proc/{init}/maps").read_text().splitlines()):
+            start, end = (int(number, 16) for number in span.split("-"))
+            if mode.startswith("rw"):
+                memory += os.pread(file.fileno(), end - start, start)
+    assert b"HOME=/home/job" in memory and b"marker-52" not in memory
+    assert job.finish().code == 0
+
+
+def test_the_callers_terminal_is_out_of_reach(run):
+    ours, theirs = pty.openpty()
+    result = run(python("""
+        import fcntl, os, termios
+        def works(action, *arguments):
+            try:
+                return bool(action(*arguments))
+            except OSError:
+                return False
+        print(os.isatty(0), works(fcntl.ioctl, 0, termios.TIOCSTI, b"x"), works(lambda: os.isatty(os.open("/dev/tty", 2))))
+        """), under=["setsid", "--ctty"], stdin=theirs)
+    assert result.text == "False False False\n"
+    os.write(ours, b"\n")
+    assert os.read(theirs, 10) == b"\n"
+    assert termios.tcgetattr(theirs)[3] & termios.ECHO
+
+
+def test_init_reaps_orphans(run):
+    script = "orphan=$(sh -c 'sleep 0.05 >/dev/null & echo $!'); while test -e /proc/$orphan; do sleep 0.02; done"
+    assert run(script, "--wall-time", "60s").outcome == (0, "exited")
+
+
+# Numbers are those of x86-64. The arguments are such that, unfiltered, a call would succeed or give another error.
+REFUSED = {
+    "unshare": (errno.EPERM, 272, 0x10000000),
+    "clone with a new user namespace": (errno.EPERM, 56, 0x10000000 | 0x200),
+    "clone3": (errno.ENOSYS, 435, 0, 0),
+    "setns": (errno.EPERM, 308, -1, 0),
+    "mount": (errno.EPERM, 165, 1, 1, 1, 0, 0),
+    "open_tree": (errno.EPERM, 428, -1, 0, 0),
+    "ptrace": (errno.EPERM, 101, 2, 99999, 0, 0),
+    "process_vm_readv": (errno.EPERM, 310, 99999, 0, 0, 0, 0, 1),
+    "bpf": (errno.EPERM, 321, 9999, 0, 0),
+    "keyctl": (errno.EPERM, 250, 9999),
+    "add_key": (errno.EPERM, 248, 0, 0, 0, 0, 0),
+    "io_uring_setup": (errno.EPERM, 425, 1, 0),
+    "getpid of x32": (errno.ENOSYS, 0x40000000 | 39),
+    "vsock": (errno.EAFNOSUPPORT, 41, 40, 1, 0),
+    "vsock with the high half set": (errno.EAFNOSUPPORT, 41, 1 << 32 | 40, 1, 0),
+    "packet socket": (errno.EAFNOSUPPORT, 41, 17, 2, 0),
+    "kernel crypto socket": (errno.EAFNOSUPPORT, 41, 38, 5, 0),
+    "netfilter netlink": (errno.EPROTONOSUPPORT, 41, 16, 3, 12),
+    "multipath TCP": (errno.EPROTONOSUPPORT, 41, 2, 1, 262),
+}
+
+
+def test_the_filter_refuses_with_an_errno(run):
+    result = run(python("""
+        import ctypes, json, sys
+        syscall = ctypes.CDLL(None, use_errno=True).syscall
+        print(json.dumps({name: ctypes.get_errno() if syscall(*map(ctypes.c_long, call[1:])) < 0 else 0
+                          for name, call in json.loads(sys.argv[1]).items()}))
+        """, json.dumps(REFUSED)))
+    assert json.loads(result.text) == {name: call[0] for name, call in REFUSED.items()}
+
+
+def test_32_bit_syscalls_are_refused(native):
+    result = native(python("""
+        import ctypes, mmap
+        code = mmap.mmap(-1, 4096, prot=7)
+        code.write(bytes.fromhex("b814000000 cd80 c3"))  # getpid through int 0x80
+        print(ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(code)))())
+        """))
+    # A kernel without 32-bit support faults before the filter is asked.
+    assert result.stdout == b"-%d\n" % errno.ENOSYS or result.report["signal"] == signal.SIGSEGV
+
+
+def test_threads_asyncio_and_local_servers_work(run):
+    assert run(python("""
+        import asyncio, os, socket
+        async def main():
+            server = await asyncio.start_server(lambda _, writer: writer.write(b"hi\\n"), "localhost", 8000)
+            reader, _ = await asyncio.open_connection("localhost", 8000)
+            child = await asyncio.create_subprocess_exec("true")
+            print(await reader.readline(), await asyncio.to_thread(socket.if_nameindex), await child.wait())
+        asyncio.run(main())
+        """)).text == "b'hi\\n' [(1, 'lo')] 0\n"
+
+
+def test_an_ordinary_user_gets_the_same_jail(as_user, runtime):
+    as_user.runtime = runtime
+    private = as_user.folder / "private"
+    private.mkdir(0o700)
+    (private / "data").write_text("mine\n")
+    for path in (private, private / "data"):
+        os.chown(path, USER, USER)
+    result = as_user("cp /inputs/in/data /outputs/; chmod 0 /outputs/data /outputs; ! touch /inputs/in/new && id -u",
+                     "--input", f"in={private}", "--output", "out")
+    assert (result.text, result.report["runtime"]["host_uid"]) == ("1000\n", USER)
+    assert (as_user.folder / "out/data").read_text() == "mine\n"
+    assert result.report["limits"]["weak"] is False
+
+
+def test_restricted_user_namespaces_stop_the_run(as_user):
+    restrict = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'  # in that user namespace only
+    result = as_user("echo ran", under=["unshare", "--map-root-user", "sh", "-c", restrict, "sh"])
+    assert (result.outcome, result.stdout) == ((125, "setup_failed"), b"")
+    assert "create the jail's namespaces" in result.errors and "sysctl user.max_user_namespaces" in result.errors
+
+
+def test_the_job_is_never_the_hosts_root(native):
+    result = native("echo ran", under=["unshare", "--map-root-user"])
+    assert (result.outcome, result.stdout) == ((125, "setup_failed"), b"")
+    assert "would be the host's root" in result.report["error"]
+
+
+def test_a_missing_runsc_is_no_fallback(native):
+    native.runtime = "gvisor"
+    result = native("echo ran", under=["env", "PATH=/nonexistent"])
+    assert (result.outcome, result.stdout) == ((125, "setup_failed"), b"")
+    assert "needs `runsc`" in result.errors
+
+
+@pytest.mark.parametrize("flags, message", [
+    (["--memory", "lots"], "--memory"),
+    (["--disk", "0"], "--disk must be"),
+    (["--cpus", "nan"], "--cpus must be"),
+    (["--processes", "-1"], "--processes"),
+    (["--env", "NAME"], "is not NAME=VALUE"),
+    (["--input", "../x=/usr"], "is not a file name"),
+    (["--input", "x=/nonexistent"], "No such file"),
+    (["--read", "/"], "the jail has its own"),
+    (["--read", "/sys/kernel"], "the host's /sys"),
+    (["--copy", ""], "empty value"),
+    (["--egress-bytes", "1MB"], "the job is offline"),
+    (["--role", "x"], "the job is offline"),
+    (["--allow", "a.example", "--policy", "p.yaml"], "excludes"),
+    (["python3"], "the command goes after --"),
+])
+def test_bad_usage_runs_nothing(native, flags, message):
+    result = native("echo ran", *flags)
+    assert (result.code, result.stdout) == (125, b"") and message in result.errors
