@@ -1,11 +1,14 @@
 #include "base/crypto.hpp"
 
+// EVP's digests bring all of OpenSSL into a static program, whose relocation slows every start of the runner.
+#define OPENSSL_SUPPRESS_DEPRECATED
+
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <sys/random.h>
 
 #include <cerrno>
-#include <stdexcept>
 #include <system_error>
 
 namespace sallyport::base {
@@ -21,12 +24,11 @@ const unsigned char* raw(std::string_view text) {
 }  // namespace
 
 std::string sha256_hex(std::string_view bytes) {
-  // Fetched once: the look-up costs more than hashing a token.
-  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  std::string digest(32, '\0');
-  if (EVP_Digest(bytes.data(), bytes.size(), raw(digest), nullptr, algorithm, nullptr) != 1) {
-    throw std::runtime_error("OpenSSL cannot compute SHA-256");
-  }
+  SHA256_CTX state;
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  SHA256_Init(&state);
+  SHA256_Update(&state, bytes.data(), bytes.size());
+  SHA256_Final(raw(digest), &state);
   return to_hex(digest);
 }
 
