@@ -68,6 +68,7 @@ target_link_libraries(sallyport-runner PRIVATE sallyport_runner CLI11::CLI11)
 # Loading shared libraries would take 4 ms of every run, a third of the jail's whole start-up. These archives
 # come after all of our own libraries, so --as-needed drops their shared twins. Only the C library stays shared.
 if(NOT SALLYPORT_SANITIZERS)
+  target_compile_options(sallyport_base PRIVATE -ffunction-sections)
   target_link_libraries(sallyport-runner PRIVATE sallyport_runner sallyport_base)
   foreach(name boost_json crypto sqlite3 yaml-cpp)
     find_library(archive_of_${name} lib${name}.a)

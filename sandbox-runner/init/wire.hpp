@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -187,6 +188,9 @@ std::optional<T> decode(std::string_view bytes) {
   return value;
 }
 
+/// Keep it on the heap: on the stack, clash protection touches every page, which shows in a short run.
+using Buffer = std::array<char, 64 * 1024>;
+
 struct Packet {
   std::string bytes;
   std::vector<base::Fd> fds;
@@ -209,9 +213,9 @@ struct Packet {
 
 /// Empty on failure, with the cause in errno; EPIPE once the peer has gone.
 inline std::optional<Packet> receive_packet(int socket) {
-  std::array<char, 64 * 1024> buffer;
+  const auto buffer = std::make_unique_for_overwrite<Buffer>();
   alignas(cmsghdr) std::array<char, CMSG_SPACE(max_fds * sizeof(int))> control;
-  iovec data{buffer.data(), buffer.size()};
+  iovec data{buffer->data(), buffer->size()};
   msghdr header{
       .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
   ssize_t size = 0;
@@ -222,7 +226,7 @@ inline std::optional<Packet> receive_packet(int socket) {
   if (size == 0) errno = EPIPE;
   if (size <= 0) return std::nullopt;
 
-  Packet packet{{buffer.data(), static_cast<std::size_t>(size)}, {}};
+  Packet packet{{buffer->data(), static_cast<std::size_t>(size)}, {}};
   if (const cmsghdr* rights = CMSG_FIRSTHDR(&header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
     std::vector<int> fds((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
     std::memcpy(fds.data(), CMSG_DATA(rights), fds.size() * sizeof(int));

@@ -55,8 +55,10 @@ void add_system(Nodes& nodes, const std::string& root) {
     if (::faccessat(etc.get(), name, F_OK, 0) == 0) add(name);
   }
   // Debian's JDK does not start without its settings, whose folder is named after its version.
-  for (const std::string& name : list_folder(etc.get())) {
-    if (name.starts_with("java-") && name.ends_with("-openjdk")) add(name);
+  const base::Fd jvms = open_folder(AT_FDCWD, root + "/usr/lib/jvm");
+  for (const std::string& jvm : jvms ? list_folder(jvms.get()) : std::vector<std::string>()) {
+    const std::string name = jvm.substr(0, jvm.rfind('-'));  // Without the architecture.
+    if (name.ends_with("-openjdk") && ::faccessat(etc.get(), name.c_str(), F_OK, 0) == 0) add(name);
   }
 }
 

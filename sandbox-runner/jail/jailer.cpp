@@ -111,7 +111,7 @@ class Run {
   Fd build(const CgroupHome* home) {
     try {
       send_blueprint(proxy_ ? proxy_->attach(plan_, init_->receive(Kind::listener).get()) : "");
-      if (home != nullptr) home->sweep();  // While init is busy.
+      if (cgroup_) home->sweep();  // While init is busy.
       if (!plan_->copy.empty()) init_->send_folder(plan_->copy, [&] { return cancellation_.load(); });
       return init_->receive(Kind::built);
     } catch (const Failure&) {

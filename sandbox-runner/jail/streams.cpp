@@ -7,8 +7,6 @@
 namespace sallyport::runner {
 namespace {
 
-using Buffer = std::array<char, 64 * 1024>;
-
 /// Reading our terminal from the background would stop the runner.
 bool is_in_background(int fd) {
   const pid_t foreground = ::tcgetpgrp(fd);
@@ -65,7 +63,7 @@ bool StreamRelay::run(int ended, std::uint64_t max_bytes) {
 }
 
 bool StreamRelay::pass_output(base::Fd& pipe, const Sink& sink, std::uint64_t max_bytes) {
-  Buffer buffer;
+  auto& buffer = *buffer_;
   const std::size_t size =
       must(TEMP_FAILURE_RETRY(::read(pipe.get(), buffer.data(), buffer.size())), "read the job's output");
   const std::size_t kept = std::min<std::uint64_t>(size, max_bytes - bytes_);
@@ -75,7 +73,7 @@ bool StreamRelay::pass_output(base::Fd& pipe, const Sink& sink, std::uint64_t ma
 }
 
 void StreamRelay::read_input() {
-  Buffer buffer;
+  auto& buffer = *buffer_;
   const ssize_t size = ::read(streams_.input, buffer.data(), buffer.size());
   if (size > 0) {
     pending_input_.assign(buffer.data(), size);

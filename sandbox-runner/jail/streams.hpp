@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "sandbox-runner/init/wire.hpp"
 #include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner {
@@ -50,6 +51,7 @@ class StreamRelay {
   FdPair input_;
   FdPair output_;
   FdPair errors_;
+  std::unique_ptr<wire::Buffer> buffer_ = std::make_unique_for_overwrite<wire::Buffer>();
   std::string pending_input_;
   std::uint64_t bytes_ = 0;
 };

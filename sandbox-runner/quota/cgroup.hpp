@@ -34,7 +34,7 @@ class CgroupHome {
   ~CgroupHome();
 
   const CgroupPaths& paths() const { return paths_; }
-  /// Removes the cgroups of runners that were killed.
+  /// Removes the cgroups of runners that were killed. Call it while a job's cgroup exists.
   void sweep() const;
 
  private:

@@ -129,7 +129,9 @@ void CgroupHome::move_back() {
 void CgroupHome::sweep() const {
   for (const std::string& path : std::span(paths_.folders).first(paths_.v2 ? 1 : paths_.folders.size())) {
     const base::Fd parent = open_folder(AT_FDCWD, path);
-    if (!parent) continue;
+    // A folder has two links, and one for each folder in it. With three, ours is the only job.
+    struct stat info{};
+    if (!parent || ::fstat(parent.get(), &info) < 0 || info.st_nlink == 3) continue;
     for (const std::string& name : list_folder(parent.get())) {
       if (!name.starts_with(JobCgroup::prefix)) continue;
       // An orphan's processes died with their runner. If some are still on their way, the next sweep gets it.
