@@ -41,10 +41,15 @@ long number(Text text) {
   return std::strtol(text.c_str(), nullptr, 10);
 }
 
-std::string read_all(int fd) {
+/// Under Debian 12's runsc, read does not wait on a socket.
+ssize_t receive(int socket, void* bytes, std::size_t size) {
+  return ::recv(socket, bytes, size, 0);
+}
+
+std::string read_all(int fd, decltype(&receive) read = ::read) {
   std::string text;
   std::array<char, 4096> buffer{};
-  for (ssize_t size = 0; (size = ::read(fd, buffer.data(), buffer.size())) > 0;)
+  for (ssize_t size = 0; (size = read(fd, buffer.data(), buffer.size())) > 0;)
     text.append(buffer.data(), size);
   for (char& c : text) c = c < ' ' || c > '~' ? ' ' : c;
   return text;
@@ -97,7 +102,7 @@ std::string get_through_proxy(Text authority) {
   const std::string request =
       "GET http://" + authority + "/ HTTP/1.1\r\nHost: " + authority + "\r\nConnection: close\r\n\r\n";
   if (fd < 0 || ::write(fd, request.data(), request.size()) < 0) return no();
-  const std::string reply = read_all(fd);
+  const std::string reply = read_all(fd, receive);
   if (reply.starts_with("HTTP/1.1 200")) return "yes " + reply.substr(reply.rfind(' ') + 1);
   return "no " + reply.substr(0, reply.find("  "));
 }
