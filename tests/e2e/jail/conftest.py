@@ -1,13 +1,12 @@
 """Fixtures of the jail's tests. They need root, and fail without it."""
 import contextlib
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from jailing import USER, Runner
+from jailing import USER, Runner, copy_programs
 from lab import BUILD
 
 
@@ -35,7 +34,6 @@ def as_user():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.chown(folder, USER, USER)
-        for program in BUILD.glob("sallyport*"):
-            shutil.copy(program, folder)
+        copy_programs(folder)
         with contextlib.closing(Runner(folder / "sallyport-runner", folder, user=USER)) as runner:
             yield runner

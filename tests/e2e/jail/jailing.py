@@ -5,11 +5,12 @@ import functools
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import textwrap
 from pathlib import Path
 
-from lab import eventually
+from lab import BUILD, eventually
 
 CGROUPS = Path("/sys/fs/cgroup")
 V2 = (CGROUPS / "cgroup.controllers").exists()
@@ -128,6 +129,11 @@ class Runner:
             job.process.kill()
             job.process.wait()
             job.cgroup.remove()
+
+
+def copy_programs(folder):
+    for name in ("sallyport", "sallyport-runner"):
+        shutil.copy(BUILD / name, folder)
 
 
 def python(source, *arguments):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from jailing import Cgroup
-from lab import BUILD, eventually
+from jailing import Cgroup, copy_programs
+from lab import eventually
 
 RUNS = int(os.environ.get("SALLYPORT_KILL_RUNS", 64))
 STUBBORN = "trap '' TERM HUP INT; setsid sleep 600 & (sleep 600 &); echo x >/outputs/file; echo up; sleep 600"
@@ -52,16 +52,15 @@ def test_random_kills_leave_nothing(tmp_path):
         return Path("/proc/self/mountinfo").read_text(), os.listdir(tmp_path), Path("/proc/net/unix").read_text()
 
     def command(*arguments):
-        private = 'mount --bind "$0" /tmp && exec "$@"'  # so that a file left in /tmp shows
-        return cgroup.command("unshare", "--mount", "sh", "-c", private, tmp_path, f"/proc/self/fd/{build}/sallyport-runner",
-                              "run", *arguments)
+        private = 'mount --bind "$0" /tmp && exec /tmp/sallyport-runner run "$@"'  # so that a file left in /tmp shows
+        return cgroup.command("unshare", "--mount", "sh", "-c", private, tmp_path, *arguments)
 
     def one(seed):
         choose = random.Random(seed)
-        flags = choose.choice([[], [], [], ["--allow", "ok.example"], ["--read", "/usr/share"], ["--runtime", "gvisor"]])
+        flags = choose.choice(["", "", "", "--allow ok.example", "--read /usr/share", "--runtime gvisor"]).split()
         number = choose.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, None])
         with subprocess.Popen(command(*flags, "--", "sh", "-c", STUBBORN if number else "sleep 600 & exit 9"),
-                              stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, pass_fds=[build], cwd="/") as runner:
+                              stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, cwd=tmp_path) as runner:
             if number is None:
                 assert runner.wait(120) == 9
                 return
@@ -74,18 +73,18 @@ def test_random_kills_leave_nothing(tmp_path):
             runner.send_signal(number)
             assert runner.wait(120) in (-number, 128 + number)
 
+    copy_programs(tmp_path)
     with contextlib.ExitStack() as stack:
-        cgroup, build = Cgroup(), os.open(BUILD, os.O_RDONLY)
+        cgroup = Cgroup()
         stack.callback(cgroup.remove)
-        stack.callback(os.close, build)
         processes_before, traces_before = processes(), traces()
         with concurrent.futures.ThreadPoolExecutor(8) as pool:
             list(pool.map(one, range(RUNS)))
 
-        with subprocess.Popen(command("--", "sh", "-c", STUBBORN), stdout=subprocess.PIPE, pass_fds=[build]) as last:
+        with subprocess.Popen(command("--", "sh", "-c", STUBBORN), stdout=subprocess.PIPE) as last:
             assert last.stdout.readline() == b"up\n"
             last.kill()
         eventually(lambda: processes() <= processes_before and not cgroup.processes())
         assert cgroup.children()
-        subprocess.run(command("--", "true"), pass_fds=[build], check=True)
+        subprocess.run(command("--", "true"), check=True)
         assert (cgroup.children(), traces()) == ([], traces_before)

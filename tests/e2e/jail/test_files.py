@@ -26,9 +26,9 @@ def test_private_inputs_are_readable_and_read_only(run, tmp_path):
 def test_a_project_runs_with_its_virtualenv(run, tmp_path):
     venv, project = tmp_path / "venv", tmp_path / "project"
     subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
-    (venv / f"lib/python{sysconfig.get_python_version()}/site-packages/greeting.py").write_text("WORD = 'hello'")
+    (venv / f"lib/python{sysconfig.get_python_version()}/site-packages/greeting.py").write_text("print('hello')")
     (project / "src").mkdir(parents=True)
-    (project / "src/main.py").write_text(f"#!{venv}/bin/python\nimport greeting\nprint(greeting.WORD)\nopen('made', 'w')")
+    (project / "src/main.py").write_text(f"#!{venv}/bin/python\nimport greeting\nopen('made', 'w')")
     (project / "src/main.py").chmod(0o700)
     (project / "start").symlink_to("src/main.py")
     assert run(["./start"], "--copy", "project", "--read", "venv/").text == "hello\n"

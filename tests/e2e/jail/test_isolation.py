@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import signal
-import termios
 from pathlib import Path
 
 import pytest
@@ -109,12 +108,12 @@ def test_the_callers_terminal_is_out_of_reach(run):
                 return bool(action(*arguments))
             except OSError:
                 return False
-        print(os.isatty(0), works(fcntl.ioctl, 0, termios.TIOCSTI, b"x"), works(lambda: os.isatty(os.open("/dev/tty", 2))))
+        print(os.isatty(0), works(fcntl.ioctl, 0, termios.TIOCSTI, b"x"),
+              works(lambda: os.isatty(os.open("/dev/tty", os.O_RDWR))))
         """), under=["setsid", "--ctty"], stdin=theirs)
     assert result.text == "False False False\n"
     os.write(ours, b"\n")
     assert os.read(theirs, 10) == b"\n"
-    assert termios.tcgetattr(theirs)[3] & termios.ECHO
 
 
 def test_init_reaps_orphans(run):

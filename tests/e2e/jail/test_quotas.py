@@ -17,7 +17,8 @@ def test_memory_ends_the_whole_job(run):
 
 
 def test_files_count_as_memory(run):
-    assert run("dd if=/dev/zero of=/tmp/fill bs=1M count=400; sleep 600", "--memory", "128MB").outcome == (124, "memory")
+    result = run("dd if=/dev/zero of=/tmp/fill bs=1M count=400; sleep 600", "--memory", "128MB")
+    assert result.outcome == (124, "memory")
 
 
 def test_swap_is_no_way_round_memory(native):
@@ -111,7 +112,7 @@ def test_open_files(run):
 
 
 def test_disk_bounds_the_writable_folders_together(run):
-    result = run("for folder in /home/job /outputs /tmp /dev/shm; do head -c 300000 /dev/zero >$folder/f; echo $?; done",
+    result = run("for at in /home/job /outputs /tmp /dev/shm; do head -c 300000 /dev/zero >$at/f; echo $?; done",
                  "--disk", "1MB")
     assert (result.text.split(), result.report["limits_hit"]) == (["0", "0", "0", "1"], ["disk"])
     assert "No space left" in result.errors and "reached its disk limit" in result.errors
