@@ -98,15 +98,15 @@ def main() -> None:
         relays = {**proxies, "nginx": lab.nginx()}
         everyone = {LARGE: lab.sallyport(100_000), **relays}
         ratios["GETs per CPU-second"] = report(
-            "1 KiB GETs per CPU-second", per_cpu_second(lab, everyone, rounds, "get", 64, 40_000, PLAIN))
+            "1 KiB GETs per CPU-second", per_cpu_second(lab, everyone, rounds, "get", 64, 30_000, PLAIN))
         ratios["Tunnel set-ups per CPU-second"] = report(
-            "Tunnel set-ups per CPU-second", per_cpu_second(lab, proxies, rounds, "tunnel", 64, 8000, SMALL, 1024))
+            "Tunnel set-ups per CPU-second", per_cpu_second(lab, proxies, rounds, "tunnel", 64, 6000, SMALL, 1024))
         bulk = per_cpu_second(lab, proxies, rounds, "tunnel", 4, 8, BULK, BULK_BYTES)
         ratios["Tunnel bytes per CPU-second"] = report(
             "Tunnel MB per CPU-second", {name: rate * BULK_BYTES / 1e6 for name, rate in bulk.items()})
         bumping = {"Sallyport": proxies["Sallyport"], "Squid": lab.squid(bump=True)}
         ratios["Inspected GETs per CPU-second"] = report(
-            "Inspected HTTPS GETs per CPU-second", per_cpu_second(lab, bumping, rounds, "tls", 64, 40_000, TLS))
+            "Inspected HTTPS GETs per CPU-second", per_cpu_second(lab, bumping, rounds, "tls", 64, 30_000, TLS))
         fresh: dict[str, Callable[[], Running]] = {"Sallyport": lab.sallyport, "Squid": lab.squid}
         ratios["Idle tunnels per MB"] = 1 / report(
             "KiB per idle tunnel", {name: idle_memory(lab, start()) for name, start in fresh.items()}, 1)

@@ -56,5 +56,3 @@ add_executable(sallyport
   cli/keys.cpp
   cli/main.cpp)
 target_link_libraries(sallyport PRIVATE sallyport_proxy Boost::json CLI11::CLI11)
-# Reading flags needs no speed, and optimising CLI11 takes half a minute.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")

@@ -249,7 +249,12 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): what is
   namespace cli = sallyport::proxy::cli;
   // splice has no MSG_NOSIGNAL, and a full audit file must not end the proxy.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::ignore = std::signal(signal, SIG_IGN);
-  cli::Outcome outcome = cli::run(argc, argv);
+  cli::Outcome outcome = cli::misuse;
+  try {
+    outcome = cli::run(argc, argv);
+  } catch (const std::system_error& error) {  // No room for a thread or an event loop.
+    outcome = sallyport::base::Error{error.what()};
+  }
   if (outcome && !std::cout.flush()) outcome = sallyport::base::system_error("cannot write the output");
   if (outcome) return *outcome;
   std::cerr << "sallyport: " << outcome.error().message << '\n';

@@ -1,75 +1,93 @@
 #include "proxy/io/loop.hpp"
 
-#include <optional>
-#include <tuple>
-#include <utility>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/basic_stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
+#include <algorithm>
+#include <array>
+#include <system_error>
+#include <utility>
 
 namespace sallyport::proxy {
 namespace {
 
-namespace asio = boost::asio;
-using boost::system::error_code;
-// A concrete executor type keeps every completion free of type erasure.
-using Executor = asio::io_context::executor_type;
-
 constexpr unsigned rounds_per_turn = 16;
+constexpr std::uint64_t doorbell_tag = UINT64_MAX;
 
 }  // namespace
 
-// Only this thread touches its descriptors; the queue of posted work keeps its lock.
-Loop::Loop() : context_(std::make_unique<asio::io_context>(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO)) {
-  // Asio opens its epoll descriptor on first use. Do that now, while failing can still stop the start-up.
-  const asio::steady_timer first_use(*context_);
+Loop::Loop() : epoll_(::epoll_create1(EPOLL_CLOEXEC)), doorbell_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  // Each write is an edge, so the counter never has to be read.
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = doorbell_tag}};
+  if (!epoll_ || !doorbell_ || ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, doorbell_.get(), &event) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot make an event loop");
+  }
 }
-
-Loop::~Loop() = default;
 
 void Loop::run() {
-  const auto keep_running = asio::make_work_guard(*context_);
-  context_->run();
+  std::array<epoll_event, 256> events{};
+  while (!stopped_) {
+    const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), milliseconds_to_wait());
+    for (int index = 0; index < count; ++index) {
+      const std::uint64_t tag = events[index].data.u64;
+      if (tag == doorbell_tag) {
+        run_posted();
+      } else if (Watch* const watch = watches_[tag & UINT32_MAX];
+                 watch != nullptr && watch->serial_ == tag >> 32) {
+        watch->report(events[index].events);
+      }
+    }
+    wake_waiters();
+  }
 }
 
-void Loop::stop() {
-  context_->stop();
+int Loop::milliseconds_to_wait() const {
+  if (!runnable_.empty()) return 0;
+  if (timers_.empty()) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(timers_.begin()->first - Clock::now());
+  return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 60'000));
 }
 
 void Loop::post(std::function<void()> work) {
-  asio::post(*context_, std::move(work));
+  const std::lock_guard lock(mutex_);
+  posted_.push_back(std::move(work));
+  if (posted_.size() == 1) ::eventfd_write(doorbell_.get(), 1);
 }
 
-// Handlers can outlive a Waiter or a Watch, so each shares a small state in which its owner may be gone.
-struct Waiter::Timer {
-  asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor> timer;
-  Waiter* owner;
-  std::optional<TimePoint> set_for;
-};
+void Loop::run_posted() {
+  std::unique_lock lock(mutex_);
+  const auto batch = std::exchange(posted_, {});
+  lock.unlock();
+  for (const auto& work : batch) work();
+}
 
-Waiter::Waiter(Loop& loop)
-    : loop_(loop), timer_(std::make_shared<Timer>(Timer{decltype(Timer::timer)(*loop.context_), this})) {}
+void Loop::wake_waiters() {
+  for (const TimePoint now = Clock::now(); !timers_.empty() && timers_.begin()->first <= now;) {
+    Waiter* const waiter = timers_.extract(timers_.begin()).mapped();
+    waiter->timer_.reset();
+    waiter->wake_soon();
+  }
+  // Those that queue themselves again wait for the next turn.
+  for (std::size_t count = runnable_.size(); count > 0 && !runnable_.empty(); --count) {
+    Waiter* const waiter = runnable_.front();
+    runnable_.pop_front();
+    waiter->runnable_.reset();
+    waiter->wake();
+  }
+}
 
-Waiter::~Waiter() {  // NOLINT(bugprone-exception-escape): cancelling cannot fail on Linux.
-  timer_->owner = nullptr;
-  timer_->timer.cancel();
+Waiter::~Waiter() {
+  if (timer_) loop_.timers_.erase(*timer_);
+  if (runnable_) loop_.runnable_.erase(*runnable_);
 }
 
 Waiter::Awaitable Waiter::wait(TimePoint deadline) {
   if (interrupted()) return {this, deadline, true};
   rounds_ = 0;
   // Deadlines mostly move away, so the timer is left alone until it fires: an early wake-up is harmless.
-  if (!timer_->set_for || deadline < *timer_->set_for) {
-    timer_->set_for = deadline;
-    timer_->timer.expires_at(deadline);
-    timer_->timer.async_wait([timer = timer_](error_code error) {
-      if (error || timer->owner == nullptr) return;
-      timer->set_for.reset();
-      timer->owner->wake();
-    });
+  if (deadline < (timer_ ? (*timer_)->first : never)) {
+    if (timer_) loop_.timers_.erase(*timer_);
+    timer_ = loop_.timers_.emplace(deadline, this);
   }
   return {this, deadline, false};
 }
@@ -87,9 +105,7 @@ void Waiter::wake() {
 }
 
 void Waiter::wake_soon() {
-  asio::post(*loop_.context_, [timer = timer_] {
-    if (timer->owner != nullptr) timer->owner->wake();
-  });
+  if (!runnable_) runnable_ = loop_.runnable_.insert(loop_.runnable_.end(), this);
 }
 
 void Waiter::interrupt(policy::Reason reason) {
@@ -98,39 +114,30 @@ void Waiter::interrupt(policy::Reason reason) {
   wake_soon();
 }
 
-struct Watch::Descriptor {
-  asio::posix::basic_stream_descriptor<Executor> descriptor;
-  Watch* owner;
-};
-
 Watch::Watch(Loop& loop, base::Fd fd, Wakeable& target)
-    : descriptor_(
-          std::make_shared<Descriptor>(Descriptor{decltype(Descriptor::descriptor)(*loop.context_), this})),
-      target_(&target),
-      fd_(fd.get()) {
-  error_code error;
-  if (descriptor_->descriptor.assign(fd_, error)) {
-    fd_ = -1;  // The kernel is out of room. Every operation now fails, as on a broken socket.
-  } else {
-    fd.release();
+    : loop_(loop), target_(&target), fd_(std::move(fd)), serial_(++loop.last_serial_) {
+  const auto index = static_cast<std::uint32_t>(fd_.get());
+  epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET,
+                    .data = {.u64 = std::uint64_t{serial_} << 32 | index}};
+  if (::epoll_ctl(loop.epoll_.get(), EPOLL_CTL_ADD, fd_.get(), &event) != 0) {
+    fd_.reset();  // The kernel is out of room. Every operation now fails, as on a broken socket.
+    return;
   }
+  if (loop.watches_.size() <= index) loop.watches_.resize(index + 1);
+  loop.watches_[index] = this;
 }
 
 Watch::~Watch() {
-  descriptor_->owner = nullptr;
-  error_code ignored;
-  std::ignore = descriptor_->descriptor.close(ignored);
+  if (fd_) loop_.watches_[fd_.get()] = nullptr;
 }
 
-void Watch::expect(Event event) {
-  if (std::exchange(expecting_[event], true)) return;
-  using Base = asio::posix::descriptor_base;
-  descriptor_->descriptor.async_wait(event == readable ? Base::wait_read : Base::wait_write,
-                                     [descriptor = descriptor_, event](error_code) {
-                                       if (descriptor->owner == nullptr) return;
-                                       descriptor->owner->expecting_[event] = false;
-                                       descriptor->owner->target_->wake();
-                                     });
+void Watch::report(std::uint32_t events) {
+  constexpr std::uint32_t marks = EPOLLRDHUP | EPOLLPRI | EPOLLHUP | EPOLLERR;
+  interrupted_input_ |= (events & marks) != 0;
+  const bool may_read = (events & (EPOLLIN | marks)) != 0 && std::exchange(expecting_[readable], false);
+  const bool may_write =
+      (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0 && std::exchange(expecting_[writable], false);
+  if (may_read || may_write) target_->wake();
 }
 
 }  // namespace sallyport::proxy

@@ -4,16 +4,18 @@
 #include <coroutine>
 #include <cstdint>
 #include <functional>
+#include <list>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "policy/reason.hpp"
 
-namespace boost::asio {
-class io_context;
-}
-
-/// The event loop. This is the only part of the proxy that sees Asio.
+/// The event loop, on edge-triggered epoll: a descriptor is registered once, and waiting costs no system
+/// call.
 ///
 /// A connection is one chain of coroutines. It tries non-blocking operations, and when none makes progress it
 /// parks on its Waiter until one of its descriptors is ready. So there is one place where it can be
@@ -29,14 +31,17 @@ constexpr TimePoint after(TimePoint start, std::uint64_t milliseconds) {
   return milliseconds > (1ULL << 40) ? never : start + std::chrono::milliseconds(milliseconds);
 }
 
+class Waiter;
+class Watch;
+
 class Loop {
  public:
+  /// Throws if the process has no descriptors to start with.
   Loop();
-  ~Loop();
 
   /// Runs until `stop`.
   void run();
-  void stop();
+  void stop() { stopped_ = true; }
   /// From any thread.
   void post(std::function<void()> work);
 
@@ -44,7 +49,21 @@ class Loop {
   friend class Waiter;
   friend class Watch;
 
-  std::unique_ptr<boost::asio::io_context> context_;
+  int milliseconds_to_wait() const;
+  void run_posted();
+  void wake_waiters();
+
+  base::Fd epoll_;
+  base::Fd doorbell_;
+  /// By descriptor. An event also carries its watch's serial number, since the watch may be gone by then.
+  std::vector<Watch*> watches_;
+  std::uint32_t last_serial_ = 0;
+  std::multimap<TimePoint, Waiter*> timers_;
+  std::list<Waiter*> runnable_;
+  bool stopped_ = false;
+
+  std::mutex mutex_;
+  std::vector<std::function<void()>> posted_;
 };
 
 class Wakeable {
@@ -69,7 +88,7 @@ class Waiter final : public Wakeable {
     bool ready;
   };
 
-  explicit Waiter(Loop& loop);
+  explicit Waiter(Loop& loop) : loop_(loop) {}
   ~Waiter();
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
@@ -93,10 +112,11 @@ class Waiter final : public Wakeable {
   Loop& loop() const { return loop_; }
 
  private:
-  struct Timer;
+  friend class Loop;
 
   Loop& loop_;
-  std::shared_ptr<Timer> timer_;
+  std::optional<std::multimap<TimePoint, Waiter*>::iterator> timer_;
+  std::optional<std::list<Waiter*>::iterator> runnable_;
   std::coroutine_handle<> parked_;
   policy::Reason interruption_ = policy::Reason::none;
   unsigned rounds_ = 0;
@@ -112,20 +132,26 @@ class Watch {
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 
-  int fd() const { return fd_; }
-  /// Asks for one wake-up, which comes at once if the descriptor is ready already.
-  void expect(Event event);
+  int fd() const { return fd_.get(); }
+  /// Call it at once when the descriptor has turned out not to be ready. A wake-up comes when that changes.
+  void expect(Event event) { expecting_[event] = true; }
   /// Whether that wake-up is still to come.
   bool expecting(Event event) const { return expecting_[event]; }
+  /// Whether the input has a mark in it, such as its end, at which a read stops short of what is there.
+  bool interrupted_input() const { return interrupted_input_; }
   void redirect(Wakeable& target) { target_ = &target; }
 
  private:
-  struct Descriptor;
+  friend class Loop;
 
-  std::shared_ptr<Descriptor> descriptor_;
+  void report(std::uint32_t events);
+
+  Loop& loop_;
   Wakeable* target_;
-  int fd_;
+  base::Fd fd_;
+  std::uint32_t serial_;
   bool expecting_[2] = {};
+  bool interrupted_input_ = false;
 };
 
 }  // namespace sallyport::proxy

@@ -9,20 +9,12 @@
 
 namespace sallyport::proxy {
 
-bool Socket::may_have_input() {
-  if (std::exchange(drained_, false)) watch_.expect(Watch::readable);
-  return !watch_.expecting(Watch::readable);
-}
-
-void Socket::await_input() {
-  drained_ = false;
-  watch_.expect(Watch::readable);
-}
-
 Io Socket::after_read(long count, std::size_t wanted) {
   if (count > 0) {
     spoken_ = true;
-    drained_ = static_cast<std::size_t>(count) < wanted;
+    // A short read has taken all there is, which saves the call that would say so.
+    if (static_cast<std::size_t>(count) < wanted && !watch_.interrupted_input())
+      watch_.expect(Watch::readable);
     return {Io::done, static_cast<std::size_t>(count)};
   }
   if (count == 0) return {Io::ended};
@@ -49,7 +41,8 @@ Io Socket::write(std::string_view bytes) {
 }
 
 Io Socket::splice_to(int pipe, std::size_t most) {
-  return after_read(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK), most);
+  // A short splice says nothing, since it may be the pipe that is full.
+  return after_read(::splice(watch_.fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK), 0);
 }
 
 Io Socket::splice_from(int pipe, std::size_t count) {
@@ -61,9 +54,9 @@ Io Socket::finish_writing() {
   return {::shutdown(watch_.fd(), SHUT_WR) == 0 ? Io::done : Io::failed};
 }
 
-bool Socket::has_input() const {
+bool Socket::has_input() {
   char byte = 0;
-  return ::recv(watch_.fd(), &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
+  return after_read(::recv(watch_.fd(), &byte, 1, MSG_PEEK), 0).status != Io::blocked;
 }
 
 bool Socket::has_output() const {

@@ -45,11 +45,9 @@ class Socket final : public Stream {
 
   /// False, with a wake-up to come, if a read would surely block. It saves the system call that would find
   /// out.
-  bool may_have_input();
-  /// Asks for a wake-up when there is input.
-  void await_input();
-  /// Asks the kernel whether bytes, an end or an error are waiting.
-  bool has_input() const;
+  bool may_have_input() const { return !watch_.expecting(Watch::readable); }
+  /// Asks the kernel whether bytes, an end or an error are waiting. If not, a wake-up is to come.
+  bool has_input();
   /// Whether any byte has been read.
   bool has_spoken() const { return spoken_; }
   /// Whether some written bytes have not been acknowledged yet.
@@ -64,7 +62,6 @@ class Socket final : public Stream {
   Io after_write(long count);
 
   Watch watch_;
-  bool drained_ = false;
   bool spoken_ = false;
 };
 

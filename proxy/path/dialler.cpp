@@ -81,7 +81,8 @@ class Race {
     // The earliest attempts stay, since a distant server may simply be slow.
     if (attempts_.size() == most_attempts_at_once) attempts_.pop_back();
     attempts_.push_back({std::make_unique<Socket>(waiter_.loop(), std::move(fd), waiter_), endpoint});
-    attempts_.back().socket->watch().expect(Watch::writable);
+    for (const auto event : {Watch::readable, Watch::writable})
+      attempts_.back().socket->watch().expect(event);
     return true;
   }
 

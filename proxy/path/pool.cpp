@@ -3,15 +3,11 @@
 namespace sallyport::proxy {
 
 void Pool::Idle::wake() {
-  Socket& socket = upstream->peer.socket();
-  if (socket.has_input()) {
-    pool->remove(position);
-  } else {
-    socket.await_input();
-  }
+  if (upstream->peer.socket().has_input()) pool->remove(position);
 }
 
 void Pool::put(const std::string& key, std::unique_ptr<Upstream> upstream) {
+  if (Socket& socket = upstream->peer.socket(); socket.may_have_input() && socket.has_input()) return;
   if (idle_.size() >= capacity_) remove(idle_.begin());
   const auto position = idle_.emplace(idle_.end());
   position->pool = this;
@@ -22,7 +18,6 @@ void Pool::put(const std::string& key, std::unique_ptr<Upstream> upstream) {
   upstream->reused = true;
   upstream->peer.shrink(4096);
   upstream->peer.socket().watch().redirect(*position);
-  upstream->peer.socket().await_input();
   position->upstream = std::move(upstream);
 }
 

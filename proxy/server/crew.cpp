@@ -42,7 +42,7 @@ void Crew::run_on_all(const std::function<void(Worker&)>& work) {
 }
 
 void Crew::run_on_first(const std::function<void()>& work) {
-  submit(first(), work).wait();
+  submit(first(), work).get();
 }
 
 std::unique_ptr<Acceptor> Crew::accept_on(base::Fd listener, bool tls, const std::shared_ptr<Job>& job) {
