@@ -105,6 +105,7 @@ ProxyLink::Ports ProxyLink::status() {
   read_reply(exchange(request("status"), -1), "status", [&](const json::value& reply) {
     for (const json::value& each : reply.at("listen").as_array()) ports.listen.push_back(text(each));
     for (const json::value& each : reply.at("admin").as_array()) ports.admin.push_back(text(each));
+    ports.policy = text(reply.at("policy"));
   });
   return ports;
 }

@@ -23,6 +23,8 @@ class ProxyLink {
   struct Ports {
     std::vector<std::string> listen;
     std::vector<std::string> admin;
+    /// The digest of the policy in force.
+    std::string policy;
   };
   Ports status();
 

@@ -65,7 +65,7 @@ class Run {
   void make_cgroup(const base::Result<std::unique_ptr<CgroupHome>>& home) {
     try {
       if (!home) throw Failure(home.error().message);
-      cgroup_.emplace(**home, plan_->limits, host_tasks(plan_));
+      cgroup_.emplace(**home, plan_->id, plan_->limits, host_tasks(plan_));
       report_.enforcement = (*home)->paths().v2 ? "cgroup-v2" : "cgroup-v1";
     } catch (const Failure& failure) {
       if (!plan_->allow_weak_limits) {
@@ -183,6 +183,12 @@ Jailer::Jailer()
       init_program_(catch_failure([] { return memory_file("sallyport-init", embedded::init_program()); })) {}
 
 Jailer::~Jailer() = default;
+
+std::vector<std::string> Jailer::cgroup_folders() const {
+  if (!cgroups_) return {};
+  const CgroupPaths& paths = (*cgroups_)->paths();
+  return {paths.folders.begin(), paths.v2 ? paths.folders.begin() + 1 : paths.folders.end()};
+}
 
 Finished Jailer::run(const Plan& plan, const Streams& streams, const Cancellation& cancellation) const {
   Finished finished;

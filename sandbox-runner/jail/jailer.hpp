@@ -36,6 +36,9 @@ class Jailer {
   Finished run(const Plan& plan, const Streams& streams,
                const Cancellation& cancellation = Cancellation()) const;
 
+  /// Where the cgroups of its jobs are made.
+  std::vector<std::string> cgroup_folders() const;
+
  private:
   base::Result<std::unique_ptr<CgroupHome>> cgroups_;
   base::Result<base::Fd> init_program_;

@@ -17,10 +17,10 @@ bool host_has_swap() {
 
 }  // namespace
 
-JobCgroup::Folder::Folder(const std::string& parent) {
+JobCgroup::Folder::Folder(const std::string& parent, const std::string& job) {
   // Until it is locked a new folder looks like an orphan, and another runner may sweep it away.
   for (int attempt = 0; attempt < 100; ++attempt) {
-    path = parent + "/" + std::string(prefix) + random_name(8);
+    path = parent + "/" + label_of(job) + random_name(8);
     must(::mkdir(path.c_str(), 0700), "create a cgroup in " + base::printable(parent));
     fd = open_folder(AT_FDCWD, path);
     if (fd && ::flock(fd.get(), LOCK_EX | LOCK_NB) == 0 && exists(path)) return;
@@ -35,13 +35,15 @@ JobCgroup::Folder::~Folder() {
     ::usleep(1000);
 }
 
-JobCgroup::JobCgroup(const CgroupHome& home, const Limits& limits, std::uint64_t tasks)
+JobCgroup::JobCgroup(const CgroupHome& home, const std::string& job, const Limits& limits,
+                     std::uint64_t tasks)
     : v2_(home.paths().v2) {
   const auto& parents = home.paths().folders;
   for (std::size_t i = 0; i < parents.size(); ++i) {
     const std::size_t first = std::ranges::find(parents, parents[i]) - parents.begin();
-    by_controller_[i] = first < i ? by_controller_[first]
-                                  : folders_.emplace_back(std::make_unique<Folder>(parents[i]))->fd.get();
+    by_controller_[i] = first < i
+                            ? by_controller_[first]
+                            : folders_.emplace_back(std::make_unique<Folder>(parents[i], job))->fd.get();
   }
   const std::string memory = std::to_string(limits.memory);
   const std::string quota = std::to_string(static_cast<std::uint64_t>(limits.cpus * cpu_period_us));

@@ -54,7 +54,10 @@ class JobCgroup {
  public:
   static constexpr std::string_view prefix = "sallyport-job-";
 
-  JobCgroup(const CgroupHome& home, const Limits& limits, std::uint64_t tasks);
+  /// How the names of a job's cgroups start, by which its processes can be found from outside.
+  static std::string label_of(const std::string& job) { return std::string(prefix) + job + "-"; }
+
+  JobCgroup(const CgroupHome& home, const std::string& job, const Limits& limits, std::uint64_t tasks);
 
   /// On v2, the folder to clone into; otherwise -1.
   int clone_target() const { return v2_ ? folder(Controller::memory) : -1; }
@@ -69,7 +72,7 @@ class JobCgroup {
  private:
   /// Locked for as long as it is owned, which is how a sweep tells it from an orphan.
   struct Folder {
-    explicit Folder(const std::string& parent);
+    Folder(const std::string& parent, const std::string& job);
     Folder(const Folder&) = delete;
     ~Folder();
     std::string path;
