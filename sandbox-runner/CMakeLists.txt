@@ -62,14 +62,16 @@ sallyport_library(sallyport_runner
   probe_program.cpp)
 target_link_libraries(sallyport_runner PUBLIC sallyport_base Threads::Threads PRIVATE Boost::json)
 
-add_executable(sallyport-runner cli/commands.cpp cli/main.cpp)
-target_link_libraries(sallyport-runner PRIVATE sallyport_runner CLI11::CLI11)
+include(service/service.cmake)
+
+add_executable(sallyport-runner cli/commands.cpp cli/main.cpp cli/service_commands.cpp)
+target_link_libraries(sallyport-runner PRIVATE sallyport_jobs CLI11::CLI11)
 
 # Loading shared libraries would take 4 ms of every run, a third of the jail's whole start-up. These archives
 # come after all of our own libraries, so --as-needed drops their shared twins. Only the C library stays shared.
 if(NOT SALLYPORT_SANITIZERS)
   target_compile_options(sallyport_base PRIVATE -ffunction-sections)
-  target_link_libraries(sallyport-runner PRIVATE sallyport_runner sallyport_base)
+  target_link_libraries(sallyport-runner PRIVATE sallyport_jobs sallyport_runner sallyport_base)
   foreach(name boost_json crypto sqlite3 yaml-cpp)
     find_library(archive_of_${name} lib${name}.a)
     if(archive_of_${name})

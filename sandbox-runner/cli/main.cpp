@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "sandbox-runner/cli/commands.hpp"
+#include "sandbox-runner/cli/service_commands.hpp"
 #include "sandbox-runner/init/wire.hpp"
 #include "sandbox-runner/quota/cgroup.hpp"
 
@@ -160,6 +161,27 @@ struct NetworkFlags {
   }
 };
 
+CLI::Option* add_flag(CLI::App& app, const Flag& flag, Arguments& arguments) {
+  const auto take = [&arguments, name = flag.name](const std::string& text) {
+    append_to(arguments.values[name])(text);
+  };
+  if (flag.use == Flag::Use::toggle)
+    return app.add_flag_callback(flag.name, [take] { take("on"); }, flag.help);
+  CLI::Option* option = add_text(app, flag.name, flag.type, flag.help, take);
+  return flag.use == Flag::Use::repeated ? option->take_all()
+                                         : option->required(flag.use == Flag::Use::required);
+}
+
+void add_service_commands(CLI::App& app, Arguments& arguments, Action& chosen) {
+  for (const Command& command : service_commands()) {
+    CLI::App& parent = command.parent == nullptr ? app : *app.get_subcommand(command.parent);
+    CLI::App& own = *parent.add_subcommand(command.name, command.help);
+    own.require_subcommand(command.action == nullptr ? 1 : 0);
+    if (command.action != nullptr) own.callback([&chosen, action = command.action] { chosen = action; });
+    for (const Flag& flag : command.flags) add_flag(own, flag, arguments);
+  }
+}
+
 /// systemd-run expands "$" in arguments, in some versions, so ours cross it in the environment.
 const char* const scope_variable = "SALLYPORT_SCOPE_ARGUMENT_";
 
@@ -212,6 +234,10 @@ int dispatch(const Words& words, bool in_scope) {
                  auto [name, value] = split_pair("--env", text, "NAME=VALUE");
                  options.spec.environment[name] = std::move(value);
                });
+  Arguments arguments;
+  add_flag(run_app, {"--environment", "NAME", "Python packages from `env build`, by name or digest"},
+           arguments);
+  add_flag(run_app, {"--catalogue", "DIR", "Where environments are kept"}, arguments);
   network.add_to(run_app);
   add_files(run_app, options);
   add_limits(run_app, options.spec);
@@ -221,6 +247,16 @@ int dispatch(const Words& words, bool in_scope) {
   CLI::App& qualify_app = *app.add_subcommand("qualify", "Prove the jail's boundary on this host");
   add_runtime(qualify_app, runtime);
   qualify_app.add_flag("--json", json, "Print JSON, to keep as evidence");
+  auto* service =
+      add_flag(qualify_app, {"--service", "FILE", "Qualify for a profile of this file"}, arguments);
+  auto* profile = add_flag(qualify_app, {"--profile", "NAME@VERSION", "That profile"}, arguments);
+  add_flag(qualify_app, {"--state", "DIR", "Keep the evidence for jobs in DIR"}, arguments)->needs(service);
+  service->needs(profile)->excludes("--runtime");
+  profile->needs(service);
+
+  Action action = nullptr;
+  // Making their parsers would add to the start-up of every jail.
+  if (words.empty() || words[0] != "run") add_service_commands(app, arguments, action);
 
   // The job's words never reach the parser, which would read some of them as lists or flags.
   const auto dashes = std::ranges::find(words, "--");
@@ -238,6 +274,10 @@ int dispatch(const Words& words, bool in_scope) {
     return run_app.parsed() ? exit_no_jail : 2;  // Any lower code could be the job's own.
   }
   if (!in_scope) restart_in_delegated_scope(words);
+  if (json) arguments.values["--json"] = {"on"};
+  if (qualify_app.parsed() && arguments.has("--service")) action = qualify_for_profile;
+  if (action != nullptr) return perform(action, arguments);
+  if (arguments.has("--environment")) add_environment(arguments, options.spec);
   return run_app.parsed() ? run(std::move(options)) : qualify(runtime, json);
 }
 

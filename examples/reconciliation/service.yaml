@@ -1,0 +1,52 @@
+version: 1
+
+principals:
+  analyst:                       # the assistant's identity
+    tenant: acme
+    profiles: [reconcile@1]
+    budget: {jobs: 100, cpu_time: 1h, period: 1h}
+  reviewer:
+    tenant: acme
+
+inputs:
+  ledger-march:
+    path: ledger.csv
+    tenant: acme
+    classification: confidential
+    readers: [analyst]
+    recipients: [reviewer]
+  bank-march:
+    path: bank.csv
+    tenant: acme
+    classification: confidential
+    readers: [analyst]
+    recipients: [reviewer]
+
+profiles:
+  reconcile@1:
+    classification: confidential
+    environment: system          # Python's standard library; or a digest from `env build`
+    limits: {memory: 1GB, cpus: 1, cpu_time: 1m, wall_time: 2m, processes: 32, disk: 100MB, log_bytes: 1MB}
+    retry: {attempts: 3, cpu_time: 2m}
+    recipients: [reviewer]
+    link_time: 24h
+    inputs:
+      ledger: &export
+        columns:
+          invoice_id: {type: text, pattern: "INV-[0-9]+"}
+          amount: decimal
+      bank: *export
+    result:
+      mismatches.csv:
+        max_rows: 200000
+        max_bytes: 20MB
+        unique: [invoice_id]
+        columns:
+          invoice_id: {type: text, from: [ledger.invoice_id, bank.invoice_id]}
+          status: {type: text, one_of: [amount_differs, not_in_bank, not_in_ledger]}
+          ledger_amount: {type: decimal, optional: true}
+          bank_amount: {type: decimal, optional: true}
+          difference: decimal
+    validator:
+      command: [python3, /check/validate.py]
+      files: [validate.py]

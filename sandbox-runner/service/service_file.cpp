@@ -1,0 +1,428 @@
+#include "sandbox-runner/service/service_file.hpp"
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+#include "base/crypto.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "base/yaml.hpp"
+#include "sandbox-runner/environments/catalogue.hpp"
+#include "sandbox-runner/files/durable.hpp"
+
+namespace sallyport::runner {
+namespace {
+
+namespace json = boost::json;
+using base::quote;
+using base::yaml::Node;
+using Words = std::vector<std::string>;
+
+/// Sets `value` from `map[key]`, if that is there.
+template <typename T, typename Reader>
+void take(const Node& map, std::string_view key, T& value, Reader reader) {
+  if (const Node* node = map.find(key)) value = reader(*node);
+}
+
+std::uint64_t size(const Node& node) {
+  return node.parse(base::parse_size);
+}
+
+base::Duration duration(const Node& node) {
+  const base::Duration value = node.parse(base::parse_duration);
+  if (value.count() == 0) node.fail("this time must be more than 0");
+  return value;
+}
+
+std::uint64_t count(const Node& node) {
+  return node.number(1, 1'000'000'000);
+}
+
+bool boolean(const Node& node) {
+  return node.boolean();
+}
+
+std::string plain_name(const Node& node) {
+  if (is_plain_name(node.text())) return node.text();
+  node.fail(quote(node.text()) + " is not a name: use up to 100 letters, digits, '.', '_' and '-'");
+}
+
+Words words(const Node& node) {
+  Words all;
+  for (const Node& item : node.items()) all.push_back(item.text());
+  return all;
+}
+
+json::array word_array(const Node& node) {
+  json::array all;
+  for (const Node& item : node.items()) all.emplace_back(item.text());
+  if (all.empty()) node.fail("this list is empty");
+  return all;
+}
+
+std::string hex_digest(const Node& node) {
+  std::string digits = base::to_lower(node.text());
+  if (digits.starts_with("sha256:")) digits.erase(0, 7);
+  if (!is_digest(digits)) node.fail("expected a SHA-256 digest of 64 hex digits");
+  return digits;
+}
+
+Classification classification(const Node& node) {
+  using enum Classification;
+  return node.choice<Classification>(
+      {{"public", open}, {"internal", internal}, {"confidential", confidential}, {"restricted", restricted}});
+}
+
+/// The same text whatever the comments, quoting and order of keys. Stored digests depend on it: never change
+/// it.
+std::string canonical(const Node& node) {
+  if (node.is_scalar()) return json::serialize(node.text());
+  Words parts;
+  if (!node.is_map()) {
+    for (const Node& item : node.items()) parts.push_back(canonical(item));
+    return "[" + base::join(parts, ",") + "]";
+  }
+  for (const auto& [key, value] : node.entries()) parts.push_back(canonical(key) + ":" + canonical(value));
+  std::ranges::sort(parts);
+  return "{" + base::join(parts, ",") + "}";
+}
+
+Limits limits(const Node& node) {
+  node.allow_keys({"memory", "cpus", "cpu_time", "wall_time", "processes", "open_files", "disk",
+                   "disk_inodes", "log_bytes", "egress_bytes", "egress_requests"});
+  Limits all;
+  take(node, "memory", all.memory, size);
+  take(node, "cpus", all.cpus, [](const Node& value) {
+    char* end = nullptr;
+    const double cpus = std::strtod(value.text().c_str(), &end);
+    if (*end != '\0') value.fail("expected a number, such as 2 or 0.5");
+    return cpus;
+  });
+  take(node, "cpu_time", all.cpu_time, duration);
+  take(node, "wall_time", all.wall_time, duration);
+  take(node, "processes", all.processes, count);
+  take(node, "open_files", all.open_files, count);
+  take(node, "disk", all.disk, size);
+  take(node, "disk_inodes", all.disk_inodes, count);
+  take(node, "log_bytes", all.log_bytes, size);
+  take(node, "egress_bytes", all.egress_bytes, size);
+  take(node, "egress_requests", all.egress_requests, count);
+  return all;
+}
+
+/// `tables` is null for an input's column, and otherwise what `from` may name.
+json::object column(const Node& node, const json::object* tables) {
+  const Node& type = node.is_map() ? node.require("type") : node;
+  json::object rules{
+      {"type", type.choice<const char*>(
+                   {{"text", "text"}, {"integer", "integer"}, {"decimal", "decimal"}, {"date", "date"}})}};
+  if (!node.is_map()) return rules;
+  if (tables != nullptr)
+    node.allow_keys({"type", "optional", "max_length", "pattern", "one_of", "from", "markup"});
+  if (tables == nullptr)
+    node.allow_keys({"type", "optional", "max_length", "pattern", "one_of", "decimal_mark"});
+  if (const Node* value = node.find("optional")) rules["optional"] = value->boolean();
+  if (const Node* value = node.find("markup")) rules["markup"] = value->boolean();
+  if (const Node* value = node.find("max_length")) rules["max_length"] = value->number(1, 32'767);
+  if (const Node* value = node.find("pattern")) rules["pattern"] = value->text();
+  if (const Node* value = node.find("one_of")) rules["one_of"] = word_array(*value);
+  if (const Node* value = node.find("decimal_mark")) {
+    rules["decimal_mark"] = value->choice<const char*>({{"point", "."}, {"comma", ","}});
+  }
+  if (const Node* sources = node.find("from"); sources != nullptr && tables != nullptr) {
+    for (const Node& source : sources->items()) {
+      std::string_view name = source.text();
+      const json::value* table = tables->if_contains(base::take_until(name, '.'));
+      if (table == nullptr || !table->as_object().contains(name)) {
+        source.fail(quote(source.text()) +
+                    " is not INPUT.COLUMN of a column that this profile's inputs declare");
+      }
+    }
+    rules["from"] = word_array(*sources);
+  }
+  return rules;
+}
+
+json::object columns(const Node& node, const json::object* tables) {
+  json::object all;
+  for (const auto& [name, rules] : node.entries()) all[name.text()] = column(rules, tables);
+  if (all.empty()) node.fail("declare at least one column");
+  return all;
+}
+
+json::object csv_rules(const Node& node, const json::object& tables) {
+  node.allow_keys({"columns", "max_rows", "max_bytes", "unique"});
+  const json::object declared = columns(node.require("columns"), &tables);
+  json::object rules{{"columns", declared}, {"max_rows", count(node.require("max_rows"))}};
+  if (const Node* unique = node.find("unique")) {
+    for (const Node& name : unique->items()) {
+      if (!declared.contains(name.text()))
+        name.fail(quote(name.text()) + " is not one of this file's columns");
+    }
+    rules["unique"] = word_array(*unique);
+  }
+  return rules;
+}
+
+class Reader {
+ public:
+  explicit Reader(const std::string& path) : folder_(path.substr(0, path.rfind('/') + 1)) {}
+
+  Service read(const Node& root) {
+    root.allow_keys({"version", "catalogue", "proxy", "queue", "api", "input_bytes", "retention",
+                     "principals", "inputs", "profiles"});
+    if (const Node& version = root.require("version"); version.text() != "1") {
+      version.fail("this release reads service files of version 1");
+    }
+    read_settings(root);
+    for (const auto& entry : root.require("principals").entries()) principals_.insert(plain_name(entry.key));
+    for (const auto& [name, node] : root.require("profiles").entries()) read_profile(name, node);
+    for (const auto& [name, node] : root.require("principals").entries()) read_principal(name.text(), node);
+    if (const Node* inputs = root.find("inputs")) {
+      for (const auto& [id, node] : inputs->entries()) read_input(plain_name(id), node);
+    }
+    return std::move(service_);
+  }
+
+ private:
+  std::string path(const Node& node) const {
+    return node.text().starts_with('/') ? node.text() : folder_ + node.text();
+  }
+
+  Names principals(const Node& node) const {
+    Names all;
+    for (const Node& name : node.items()) {
+      if (!principals_.contains(name.text())) {
+        name.fail(quote(name.text()) +
+                  " is not under `principals`; to revoke one, set `disabled: true` there");
+      }
+      all.insert(name.text());
+    }
+    return all;
+  }
+
+  void read_settings(const Node& root) {
+    const auto to_path = [this](const Node& node) { return path(node); };
+    service_.catalogue = default_catalogue();
+    take(root, "catalogue", service_.catalogue, to_path);
+    take(root, "input_bytes", service_.input_bytes, size);
+    if (const Node* node = root.find("queue")) {
+      node->allow_keys({"running", "waiting"});
+      take(*node, "running", service_.max_running, [](const Node& value) { return value.number(1, 1024); });
+      take(*node, "waiting", service_.max_waiting, count);
+    }
+    if (const Node* node = root.find("api")) {
+      node->allow_keys({"request_bytes", "requests_per_second"});
+      take(*node, "request_bytes", service_.request_bytes, size);
+      take(*node, "requests_per_second", service_.requests_per_second, count);
+    }
+    if (const Node* node = root.find("retention")) {
+      node->allow_keys({"inputs", "results", "records"});
+      take(*node, "inputs", service_.retention.inputs, duration);
+      take(*node, "results", service_.retention.results, duration);
+      take(*node, "records", service_.retention.records, duration);
+    }
+    if (const Node* node = root.find("proxy"); node != nullptr && node->find("socket") != nullptr) {
+      node->allow_keys({"socket"});
+      proxy_ = Network{SharedProxy{path(node->require("socket"))}};
+    } else if (node != nullptr) {
+      node->allow_keys({"socket", "policy", "audit_log", "dns", "upstream_ca"});
+      PrivateProxy own{.policy = path(node->require("policy"))};
+      take(*node, "audit_log", own.audit_log, to_path);
+      take(*node, "dns", own.dns, words);
+      take(*node, "upstream_ca", own.upstream_ca, to_path);
+      proxy_ = Network{own};
+    }
+  }
+
+  void read_principal(const std::string& name, const Node& node) {
+    node.allow_keys({"tenant", "profiles", "token_sha256", "budget", "disabled"});
+    Principal& principal = service_.principals[name] = {name, plain_name(node.require("tenant"))};
+    take(node, "disabled", principal.disabled, boolean);
+    if (const Node* profiles = node.find("profiles")) {
+      for (const Node& each : profiles->items()) {
+        if (!service_.profiles.contains(each.text()))
+          each.fail(quote(each.text()) + " is not under `profiles`");
+        principal.profiles.insert(each.text());
+      }
+    }
+    if (const Node* tokens = node.find("token_sha256")) {
+      for (const Node& token : tokens->items()) {
+        if (!service_.tokens.emplace(hex_digest(token), name).second)
+          token.fail("this token is listed twice");
+      }
+    }
+    if (const Node* budget = node.find("budget")) {
+      budget->allow_keys({"jobs", "cpu_time", "period"});
+      take(*budget, "jobs", principal.budget.jobs, count);
+      take(*budget, "cpu_time", principal.budget.cpu_time, duration);
+      take(*budget, "period", principal.period, duration);
+    }
+    if (principal.period > service_.retention.records) {
+      node.fail(
+          "this principal's budget period is longer than retention.records, so its jobs would be forgotten");
+    }
+  }
+
+  void read_input(const std::string& id, const Node& node) {
+    node.allow_keys({"path", "tenant", "classification", "readers", "recipients", "network_roles"});
+    Input& input =
+        service_.inputs[id] = {path(node.require("path")), plain_name(node.require("tenant")),
+                               classification(node.require("classification")),
+                               principals(node.require("readers")), principals(node.require("recipients"))};
+    if (const Node* roles = node.find("network_roles")) {
+      for (const Node& role : roles->items()) input.network_roles.insert(role.text());
+    }
+  }
+
+  Checker checker(const Node& node) const {
+    node.allow_keys({"command", "files", "read", "time"});
+    Checker result{words(node.require("command"))};
+    if (result.command.empty()) node.fail("the command is empty");
+    for (const auto& [key, paths] : {std::pair{"files", &result.files}, std::pair{"read", &result.read}}) {
+      if (const Node* list = node.find(key)) {
+        for (const Node& item : list->items()) paths->push_back(path(item));
+      }
+    }
+    take(node, "time", result.time, duration);
+    return result;
+  }
+
+  Network network(const Node& node, const Profile& profile) const {
+    node.allow_keys({"role", "paths"});
+    if (!proxy_) node.fail("a networked profile needs the top-level key `proxy`");
+    Network result{proxy_->proxy, node.require("role").text()};
+    take(node, "paths", result.paths, words);
+    if (node.find("paths") != nullptr && result.paths.empty())
+      node.fail("`paths` is empty; leave it out, or list some");
+    for (std::string_view rest : result.paths) {
+      while (base::take_until(rest, '{'), !rest.empty()) {
+        const std::string name(base::take_until(rest, '}'));
+        if (name == "tenant" || name == "principal" || name == "job") continue;
+        if (name.starts_with("input.") && profile.inputs.contains(name.substr(6))) continue;
+        node.require("paths").fail(quote(name) + " is not tenant, principal, job or input.NAME");
+      }
+    }
+    return result;
+  }
+
+  json::object json_rules(const Node& node) const {
+    node.allow_keys({"schema", "max_bytes", "markup"});
+    const Node& file = node.require("schema");
+    const auto text = base::read_file(path(file), 1'000'000);
+    if (!text) file.fail(text.error().message);
+    json::error_code error;
+    const json::value schema = json::parse(base::yaml::normalise(*text), error);
+    if (error) file.fail(quote(file.text()) + " is not JSON: " + error.message());
+    const Node* markup = node.find("markup");
+    return {{"schema", schema}, {"markup", markup != nullptr && markup->boolean()}};
+  }
+
+  /// Returns the JSON schemas, which belong to the profile although they are files of their own.
+  Names read_contract(const Node& node, Profile& profile) const {
+    json::object tables;
+    if (const Node* inputs = node.find("inputs")) {
+      for (const auto& [name, rules] : inputs->entries()) {
+        if (name.text().find('.') != std::string::npos) name.fail("an input's name cannot hold a '.'");
+        profile.inputs.insert(plain_name(name));
+        rules.allow_keys({"columns"});
+        if (const Node* declared = rules.find("columns")) {
+          profile.tables.insert(name.text());
+          tables[name.text()] = columns(*declared, nullptr);
+        }
+      }
+    }
+    json::object files;
+    Names schemas;
+    for (const auto& [key, rules] : node.require("result").entries()) {
+      const std::string name = plain_name(key);
+      if (!name.ends_with(".csv") && !name.ends_with(".json"))
+        key.fail("a result's file ends in .csv or .json");
+      files[name] = name.ends_with(".csv") ? csv_rules(rules, tables) : json_rules(rules);
+      if (name.ends_with(".json")) schemas.insert(name + json::serialize(files[name].at("schema")));
+      take(rules, "max_bytes", profile.files[name] = 10'000'000, size);
+    }
+    if (files.empty() || files.size() > 50) node.require("result").fail("declare from 1 to 50 files");
+    profile.contract = json::serialize(json::object{{"tables", tables}, {"files", files}});
+    return schemas;
+  }
+
+  void read_profile(const Node& key, const Node& node) {
+    std::string_view version = key.text();
+    if (!is_plain_name(base::take_until(version, '@')) || !base::parse_unsigned(version)) {
+      key.fail("a profile is called NAME@VERSION, such as reconcile@1");
+    }
+    node.allow_keys({"classification", "environment", "runtime", "network", "limits", "retry", "recipients",
+                     "link_time", "inputs", "result", "validator", "scanner", "inspection"});
+    Profile& profile = service_.profiles[key.text()] = {.name = key.text()};
+    profile.classification = classification(node.require("classification"));
+    if (const Node& value = node.require("environment"); value.text() != "system")
+      profile.environment = hex_digest(value);
+    take(node, "runtime", profile.runtime, [](const Node& value) {
+      return value.choice<Runtime>({{"native", Runtime::native}, {"gvisor", Runtime::gvisor}});
+    });
+    take(node, "limits", profile.limits, limits);
+    if (const Node* retry = node.find("retry")) {
+      retry->allow_keys({"attempts", "cpu_time"});
+      take(*retry, "attempts", profile.retry.jobs, count);
+      take(*retry, "cpu_time", profile.retry.cpu_time, duration);
+    }
+    if (const Node* inspection = node.find("inspection")) {
+      inspection->allow_keys({"memory", "time"});
+      take(*inspection, "memory", profile.inspection_memory, size);
+      take(*inspection, "time", profile.inspection_time, duration);
+    }
+    profile.recipients = principals(node.require("recipients"));
+    take(node, "link_time", profile.link_time, duration);
+    const Names schemas = read_contract(node, profile);
+    if (const Node* value = node.find("network")) profile.network = network(*value, profile);
+    if (const Node* value = node.find("validator")) profile.validator = checker(*value);
+    if (const Node* value = node.find("scanner")) profile.scanner = checker(*value);
+    const auto plan = Plan::make({.command = {"true"},
+                                  .network = profile.network,
+                                  .runtime = profile.runtime,
+                                  .limits = profile.limits});
+    if (!plan) key.fail("no jail can have these limits: " + plan.error().message);
+    profile.digest = base::sha256_hex(canonical(node) + base::join(schemas, ""));
+  }
+
+  std::string folder_;
+  Service service_;
+  Names principals_;
+  std::optional<Network> proxy_;
+};
+
+}  // namespace
+
+std::string_view name_of(Classification classification) {
+  return std::array{"public", "internal", "confidential", "restricted"}[static_cast<int>(classification)];
+}
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.size() <= 100 && base::is_alnum(name[0]) &&
+         std::ranges::all_of(name,
+                             [](char c) { return base::is_alnum(c) || c == '.' || c == '_' || c == '-'; });
+}
+
+const Principal* Service::principal(const std::string& name) const {
+  const auto found = principals.find(name);
+  return found == principals.end() || found->second.disabled ? nullptr : &found->second;
+}
+
+base::Result<Service> parse_service(std::string_view text, const std::string& path) {
+  const auto root = base::yaml::parse(text, path);
+  if (!root) return root.error();
+  return base::yaml::catch_mistakes([&] { return Reader(path).read(*root); });
+}
+
+std::shared_ptr<const Service> ServiceSource::current() {
+  const std::scoped_lock lock(mutex_);
+  if (file_digest(path_) != digest_) {
+    const std::string text = or_fail(base::read_file(path_, base::yaml::max_file_bytes));
+    service_ = std::make_shared<const Service>(or_fail(parse_service(text, path_)));
+    digest_ = base::sha256_hex(text);
+  }
+  return service_;
+}
+
+}  // namespace sallyport::runner
