@@ -32,3 +32,5 @@ add_subdirectory(proxy)
 add_subdirectory(e2e/proxy)
 add_subdirectory(sandbox-runner)
 add_subdirectory(e2e/jail)
+add_subdirectory(sandbox-runner/jobs)
+sallyport_lab_tests(e2e/jobs)  # As one, so that the host is qualified once.

@@ -1,0 +1,1 @@
+sallyport_unit_tests(jobs_tests sallyport_jobs rules_test.cpp)
