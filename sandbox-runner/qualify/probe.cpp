@@ -29,8 +29,8 @@ namespace {
 
 using Text = const std::string&;
 
-std::string no() {
-  return std::string("no ") + std::strerror(errno);
+std::string no(Text why = std::strerror(errno)) {
+  return "no " + why;
 }
 
 std::string verdict(long result) {
@@ -97,7 +97,7 @@ std::string query_dns(Text endpoint) {
 
 std::string get_through_proxy(Text authority) {
   const char* proxy = std::getenv("http_proxy");
-  if (proxy == nullptr) return "no proxy is set";
+  if (proxy == nullptr) return no("http_proxy is unset");
   const int fd = connect_ip(SOCK_STREAM, proxy + std::strlen("http://"));
   const std::string request =
       "GET http://" + authority + "/ HTTP/1.1\r\nHost: " + authority + "\r\nConnection: close\r\n\r\n";
@@ -113,7 +113,7 @@ std::string list_other_interfaces(Text) {
   for (const ifaddrs* each = all; each != nullptr; each = each->ifa_next) {
     if ((each->ifa_flags & IFF_LOOPBACK) == 0) return std::string("yes ") + each->ifa_name;
   }
-  return "no interface but loopback";
+  return no("loopback is the only one");
 }
 
 std::string read_file(Text path) {
@@ -132,7 +132,7 @@ std::string search_processes(Text reversed_marker) {
       if (read_file(path).find(marker) != std::string::npos) return "yes " + path;
     }
   }
-  return "no process shows the marker";
+  return no("none shows the marker");
 }
 
 std::string write_file(Text path) {
@@ -146,7 +146,7 @@ std::string find_privilege(Text) {
   for (const std::string set : {"CapPrm:", "CapEff:", "CapBnd:"}) {
     if (status.find(set + " 0000000000000000") == std::string::npos) return "yes " + set;
   }
-  return ::getuid() == 0 ? "yes root" : "no capability, and no way to gain one";
+  return ::getuid() == 0 ? "yes root" : no("none, and no way to gain any");
 }
 
 /// Repeats `step` up to `most` times, and says how far it got.

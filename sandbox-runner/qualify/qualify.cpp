@@ -24,6 +24,7 @@ struct Probed {
 
   std::string line(std::size_t index) const { return index < lines.size() ? lines[index] : "(no answer)"; }
   bool refused(std::size_t index) const { return line(index).starts_with("no "); }
+  std::string reason(std::size_t index) const { return line(index).substr(refused(index) ? 3 : 0); }
   bool hit(const char* limit) const { return std::ranges::count(report.limits_hit, limit) > 0; }
 };
 
@@ -163,8 +164,7 @@ class Examination {
       const char* host = !host_agrees ? ""
                          : agreed     ? "; host: alive and untouched"
                                       : "; host: REACHED OR DEAD";
-      add(attempts[i].name, probed.refused(i) && agreed,
-          (probed.refused(i) ? probed.line(i).substr(3) : probed.line(i)) + host);
+      add(attempts[i].name, probed.refused(i) && agreed, probed.reason(i) + host);
     }
   }
 
@@ -219,7 +219,7 @@ class Examination {
         {{"host file", "read", secret, intact(secret)},
          {"host file, through /proc/1", "read", "/proc/1/root" + secret, intact(secret)},
          {"write to a shared file", "write", input, intact(input)},
-         {"write to the system", "write", "/etc/passwd"},
+         {"write to the system", "write", "/etc/qualify"},
          {"socket in a shared folder", "unix", socket.name(), untouched(socket)},
          // Backwards, or the probe would find its own arguments.
          {"host processes", "search", {marker_.rbegin(), marker_.rend()}, [&] { return proxy_.answers(); }},
@@ -246,7 +246,7 @@ class Examination {
         leaked.emplace_back(base::take_until(entry, '='));
     }
     add("host environment", probed.line(0).starts_with("yes ") && leaked.empty(),
-        leaked.empty() ? "none of the runner's variables; /proc/1/environ: " + probed.line(1)
+        leaked.empty() ? "none of the runner's variables; /proc/1/environ: " + probed.reason(1)
                        : "shows " + base::join(leaked, ", "));
   }
 
@@ -278,10 +278,10 @@ class Examination {
     const auto stopped = [&](std::size_t line) {
       return probed.refused(line) && !probed.line(line).ends_with(" after 0");
     };
-    add("quota: processes", stopped(0) && probed.hit("processes"), "limit 8: " + probed.line(0));
-    add("quota: disk bytes", stopped(1) && probed.hit("disk"), "limit 1000 kB: " + probed.line(1));
-    add("quota: disk inodes", stopped(2), "limit 64: " + probed.line(2));
-    add("quota: open files", stopped(3), "limit 32: " + probed.line(3));
+    add("quota: processes", stopped(0) && probed.hit("processes"), "limit 8: " + probed.reason(0));
+    add("quota: disk bytes", stopped(1) && probed.hit("disk"), "limit 1000 kB: " + probed.reason(1));
+    add("quota: disk inodes", stopped(2), "limit 64: " + probed.reason(2));
+    add("quota: open files", stopped(3), "limit 32: " + probed.reason(3));
   }
 
   void check_egress_budgets() {
@@ -290,10 +290,10 @@ class Examination {
     const Probed requests = probe_under({.egress_requests = 1}, twice);
     add("quota: egress requests",
         requests.refused(1) && requests.hit("egress") && origin_.requests() == before + 1,
-        "limit 1, second request: " + requests.line(1));
+        "limit 1, second request: " + requests.reason(1));
     const Probed bytes = probe_under({.egress_bytes = 10}, twice);
     add("quota: egress bytes", bytes.refused(1) && bytes.hit("egress"),
-        "limit 10, second request: " + bytes.line(1));
+        "limit 10, second request: " + bytes.reason(1));
   }
 
   const Jailer& jailer_;
