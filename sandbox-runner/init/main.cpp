@@ -89,9 +89,9 @@ Fd open_in_root(const std::string& path) {
   return Fd(must(::open((root_folder + path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open " + path));
 }
 
-void fill_home_until_start() {
+void fill_home() {
   const Fd home = open_in_root("/home/job");
-  for (Order order = next_order(); order.message.kind != Kind::start; order = next_order()) {
+  for (Order order = next_order(); order.message.kind != Kind::copied; order = next_order()) {
     copy_in(order.message, home.get(), order.fds.empty() ? -1 : order.fds.front().get());
   }
 }
@@ -116,8 +116,9 @@ void fill_home_until_start() {
   order.fds.clear();
   become(native ? wire::job_id : 0, blueprint->drop_groups);
   build_root(*blueprint, std::move(sources));
+  fill_home();
   tell({Kind::built}, std::array{open_in_root("/outputs").get()});
-  fill_home_until_start();
+  if (next_order().message.kind != Kind::start) fail("understand the runner", EBADMSG);
   if (!native) run_under_gvisor(*blueprint, runsc);
 
   make_read_only(root_folder);

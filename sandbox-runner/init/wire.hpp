@@ -93,7 +93,8 @@ struct Message {
     copy_folder,  // `text` is a path under the job's home
     copy_link,    // `detail` is the link's text
     copy_file,    // with the open file
-    start,
+    copied,
+    start,  // once init has answered `built`, when the job's clocks start too
     // From init.
     listener,        // with the listening socket
     built,           // with /outputs

@@ -113,6 +113,7 @@ class Run {
       send_blueprint(proxy_ ? proxy_->attach(plan_, init_->receive(Kind::listener).get()) : "");
       if (cgroup_) home->sweep();  // While init is busy.
       if (!plan_->copy.empty()) init_->send_folder(plan_->copy, [&] { return cancellation_.load(); });
+      init_->send({Kind::copied});
       return init_->receive(Kind::built);
     } catch (const Failure&) {
       if (!cgroup_ || !cgroup_->ran_out_of_memory()) throw;
@@ -140,7 +141,7 @@ class Run {
   }
 
   void measure(const Watchdog::Findings& findings, const InitProcess::Ending& ending) {
-    report_.usage = {findings.wall_time, cgroup_ ? cgroup_->cpu_time() : cpu_time_of(ending.usage),
+    report_.usage = {findings.wall_time, cgroup_ ? findings.cpu_time : cpu_time_of(ending.usage),
                      cgroup_ ? cgroup_->peak_memory() : std::nullopt, findings.most_disk, relay_.bytes()};
     if (proxy_) report_.egress = proxy_->finish();
     if (findings.disk_full) report_.limits_hit.emplace_back("disk");

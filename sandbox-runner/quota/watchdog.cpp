@@ -7,6 +7,7 @@ namespace sallyport::runner {
 constexpr int tick_ms = 20;
 
 Watchdog::Watchdog(const Subject& subject) : subject_(subject) {
+  if (subject.cgroup != nullptr) set_up_cpu_time_ = subject.cgroup->cpu_time();
   try {
     thread_ = std::thread(&Watchdog::watch, this);
   } catch (const std::system_error& error) {
@@ -45,12 +46,14 @@ std::optional<Outcome> Watchdog::look(bool running) {
       std::max<std::uint64_t>(findings_.most_disk, (disk.f_blocks - disk.f_bfree) * disk.f_bsize);
   findings_.disk_full = findings_.disk_full || disk.f_bfree == 0 || disk.f_ffree == 0;
 
-  // On cgroup v1 the kernel kills one process and lets the rest carry on without it.
   const JobCgroup* cgroup = subject_.cgroup;
+  if (cgroup != nullptr) findings_.cpu_time = cgroup->cpu_time() - set_up_cpu_time_;
+
+  // On cgroup v1 the kernel kills one process and lets the rest carry on without it.
   if (cgroup != nullptr && cgroup->ran_out_of_memory()) return Outcome::memory;
   if (!running) return std::nullopt;
   if (subject_.cancelled) return Outcome::cancelled;
-  if (cgroup != nullptr && cgroup->cpu_time() >= subject_.limits.cpu_time) return Outcome::cpu_time;
+  if (findings_.cpu_time >= subject_.limits.cpu_time) return Outcome::cpu_time;
   if (findings_.wall_time >= subject_.limits.wall_time) return Outcome::wall_time;
   return std::nullopt;
 }

@@ -26,6 +26,8 @@ class Watchdog {
     /// Why the job was ended, if it was.
     std::optional<Outcome> verdict;
     base::Duration wall_time{};
+    /// Over the same span as `wall_time`: without making the jail or taking it down. Zero under weak limits.
+    base::Duration cpu_time{};
     std::uint64_t most_disk = 0;
     bool disk_full = false;
     /// Why a limit could no longer be watched, for which the job was killed.
@@ -45,6 +47,7 @@ class Watchdog {
 
   Subject subject_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  base::Duration set_up_cpu_time_{};
   Findings findings_;
   std::thread thread_;
 };

@@ -1,4 +1,5 @@
 """Each quota, on both runtimes. scripts/test-cgroup-v2 runs these on the other cgroup version."""
+import os
 import signal
 
 import pytest
@@ -39,6 +40,17 @@ def test_a_small_job_after_a_large_one_reports_its_own_peak(run):
 def test_cpu_time_counts_every_process(run):
     result = run(f"({SPIN}) & ({SPIN}) & wait", "--cpu-time", "700ms")
     assert result.outcome == (124, "cpu_time") and result.report["usage"]["cpu_time_ms"] >= 700
+
+
+def test_making_the_jail_is_not_the_jobs_cpu_time(native, tmp_path):
+    (tmp_path / "project").mkdir()
+    with open(tmp_path / "project/large", "w") as large:
+        large.truncate(400_000_000)
+    before = os.times()
+    result = native(["true"], "--copy", "project")
+    after = os.times()
+    spent = after.children_user + after.children_system - before.children_user - before.children_system
+    assert result.code == 0 and result.report["usage"]["cpu_time_ms"] < 1000 * spent / 3
 
 
 def test_cpu_share(run):
