@@ -79,13 +79,13 @@ void Credential::mask(std::span<char> text) const {
 }
 
 std::size_t Credential::undecided_tail(std::string_view text) const {
-  std::size_t longest = 0;
-  for (const std::string& form : forms_) {
-    for (std::size_t size = std::min(text.size(), form.size() - 1); size > longest; --size) {
-      if (form.starts_with(text.substr(text.size() - size))) longest = size;
-    }
-  }
-  return longest;
+  // This must not depend on what the secret is. A client that has its guess reflected at the end of a chunk
+  // could otherwise tell from what is held back whether the guess starts the secret, and learn it byte by
+  // byte.
+  constexpr std::size_t step = 64;
+  const std::size_t most = forms_.empty() ? 0 : (forms_.front().size() + step - 1) / step * step;
+  const std::string_view tail = text.substr(text.size() - std::min(text.size(), most));
+  return std::find_if(tail.rbegin(), tail.rend(), base::is_control) - tail.rbegin();
 }
 
 std::string Masker::feed(std::string_view content, bool last) {

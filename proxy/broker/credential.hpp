@@ -29,7 +29,7 @@ class Credential {
 
   /// Overwrites each form of the secret with as many '*', so that lengths stay true.
   void mask(std::span<char> text) const;
-  /// How many bytes at the end of `text` could be the start of a form of the secret.
+  /// How many bytes at the end of `text` could be the start of any secret of about this length.
   std::size_t undecided_tail(std::string_view text) const;
 
  private:
@@ -39,8 +39,8 @@ class Credential {
   std::vector<std::string> forms_;
 };
 
-/// Masks a secret in content that arrives in any pieces. It holds back only what could still become the
-/// secret, so events in a stream are not delayed.
+/// Masks a secret in content that arrives in any pieces. It holds back only the end of an unfinished line, so
+/// events in a stream are not delayed.
 class Masker {
  public:
   explicit Masker(std::shared_ptr<const Credential> credential) : credential_(std::move(credential)) {}

@@ -103,7 +103,7 @@ TEST(MaskingProperties, ASecretIsMaskedHoweverItIsSplit) {
   const auto credential = std::make_shared<const Credential>(policy::Injection{.header = "Key"}, "abac");
   std::mt19937 random(2);
   for (int round = 0; round < 2000; ++round) {
-    const std::string text = random_text(random, "aabc", 60);
+    const std::string text = random_text(random, "aaaabbcc\n", 200);
     std::string expected = text;
     for (std::size_t at = 0; (at = expected.find("abac", at)) != std::string::npos;)
       expected.replace(at, 4, "****");
@@ -118,7 +118,14 @@ TEST(Masking, ASecretAcrossWebSocketFragments) {
   WebSocketMasker masker(std::make_shared<const Credential>(policy::Injection{.header = "Key"}, "SECRET"));
   std::string out;
   ASSERT_TRUE(masker.feed("\x01\x04 SEC\x89\x01p\x80\x03RET", out));
-  EXPECT_EQ(out, "\x01\x01 \x89\x01p\x80\x06******");
+  EXPECT_EQ(out, "\x89\x01p\x81\x07 ******");
+}
+
+TEST(Masking, WhatIsHeldBackSaysNothingOfTheSecret) {
+  const auto credential = std::make_shared<const Credential>(policy::Injection{.header = "Key"}, "SECRET");
+  const std::string start(100, 'x');
+  EXPECT_EQ(Masker(credential).feed(start + "SEC", false), Masker(credential).feed(start + "SEA", false));
+  EXPECT_EQ(Masker(credential).feed("data: SEC\n\n", false), "data: SEC\n\n");
 }
 
 std::string sized(const std::string& bytes) {
