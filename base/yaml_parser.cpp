@@ -157,6 +157,9 @@ class Builder final : public YAML::EventHandler {
       return message + "; a value that starts with * needs quotes, like \"*.example.com\"";
     }
     if (line.find('\t') != std::string_view::npos) return message + "; indent with spaces, not tabs";
+    if (source_.find("\u00a0") != std::string_view::npos)
+      return message + "; replace the file's non-breaking spaces with ordinary ones";
+    if (source_.starts_with("```")) return message + "; remove the lines with ``` that came with the text";
     return message + "; check the indentation, quotes and brackets here and on the line above";
   }
 

@@ -34,9 +34,9 @@ template <typename Value>
 class RangeMap {
  public:
   /// Returns the value that the range has afterwards, which is the earlier one if there is one.
-  const Value& add(const base::IpRange& range, Value value) {
+  const Value& add(const base::IpRange& range, const Value& value) {
     prefixes_.insert(range.prefix);
-    return values_.try_emplace(range, std::move(value)).first->second;
+    return values_.try_emplace(range, value).first->second;
   }
 
   const Value* longest_match(const base::IpAddress& address) const {

@@ -21,6 +21,14 @@ bool listed(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
 
+/// Rails, Laravel and others take the method from _method. PHP skips spaces before a name, reads '.' and '['
+/// in it as '_', and stops at a NUL.
+bool overrides_method(std::string_view name) {
+  name = base::take_until(name, '\0');
+  name.remove_prefix(std::min(name.size(), name.find_first_not_of(" +")));
+  return name == "_method" || name == ".method" || name == "[method";
+}
+
 std::optional<Refusal> check_method(const Terms& terms, const Request& request) {
   const std::string& method = request.method;
   if (terms.methods && !listed(*terms.methods, method)) {
@@ -35,8 +43,8 @@ std::optional<Refusal> check_method(const Terms& terms, const Request& request) 
     return Refusal{Reason::method_not_allowed, "the rule does not allow WebSocket",
                    "add 'websocket: true' to the rule"};
   }
-  // Rails, Laravel and others take the method from this parameter.
-  if (terms.methods && !terms.query && listed(query_names(request.url.query()), "_method")) {
+  if (terms.methods && !terms.query &&
+      std::ranges::any_of(query_names(request.url.query()), overrides_method)) {
     return Refusal{Reason::method_not_allowed, "the parameter _method could override the method"};
   }
   return std::nullopt;
@@ -178,17 +186,26 @@ base::Result<Grant, Refusal> Policy::match(const Role& role, const Request& requ
   std::optional<Grant> grant;
   std::optional<Mismatch> closest;
   std::string_view place;
+  const Terms* closest_terms = nullptr;
   for (const Rule& rule : rules) {
     auto mismatch = check_rule(rule, request, today);
     if (!mismatch || !closest || mismatch->stage > closest->stage) {
       place = rule.entry->place;
       closest = std::move(mismatch);
+      closest_terms = rule.terms;
     }
     if (!closest) {
       grant = Grant(authority, *rule.terms);
       grant->passes_credentials_ = rule.terms->pass_credentials.value_or(names_host);
       grant->names_address_ = names_host && authority.host.address();
       break;
+    }
+  }
+
+  if (grant && request.is_tunnel() && grant->terms().inspect) {
+    // Any of the alternatives may apply inside, where each request is judged again.
+    for (const Rule& rule : rules) {
+      if (!check_rule(rule, request, today)) grant->also_opened_by_.push_back(rule.terms);
     }
   }
 
@@ -203,6 +220,11 @@ base::Result<Grant, Refusal> Policy::match(const Role& role, const Request& requ
     if (!role.report_mode || !report_mode_relaxes(refusal.reason)) return refusal;
     grant = Grant(authority, role.plain_terms());
     grant->would_deny_ = refusal.reason;
+    if (closest && closest->stage != Mismatch::port) {
+      // The rule did open its addresses on this port.
+      grant->also_opened_by_ = {closest_terms};
+      grant->names_address_ = names_host && authority.host.address();
+    }
   }
   grant->rule_ = place;
   if (request.url.target.size() > grant->limits().target_bytes) {
@@ -228,9 +250,12 @@ std::optional<Refusal> Policy::objection_to(const Grant& grant, const IpAddress&
   }
   if (why.empty() || (grant.names_address_ && grant.authority().host.address() == address))
     return std::nullopt;
-  for (const base::IpRange& range : grant.terms().allow_addresses) {
-    if (range.contains(effective) && (guarded.empty() || range.is_single_address())) return std::nullopt;
-  }
+  const auto opens = [&](const Terms* terms) {
+    return std::ranges::any_of(terms->allow_addresses, [&](const base::IpRange& range) {
+      return range.contains(effective) && (guarded.empty() || range.is_single_address());
+    });
+  };
+  if (opens(&grant.terms()) || std::ranges::any_of(grant.also_opened_by_, opens)) return std::nullopt;
   return Refusal{Reason::reserved_address, address.to_string() + " is reserved (" + std::string(why) + ")",
                  "if you trust it, add 'allow_addresses: [" + quote(effective.to_string()) +
                      "]' to a rule for this host" +

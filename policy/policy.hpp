@@ -68,6 +68,8 @@ class Grant {
 
   Authority authority_;
   const Terms* terms_;
+  /// Further rules whose allow_addresses count.
+  std::vector<const Terms*> also_opened_by_;
   std::string_view rule_;
   Reason would_deny_ = Reason::none;
   bool passes_credentials_ = true;

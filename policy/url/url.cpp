@@ -88,9 +88,10 @@ void apply_reference(Url& url, std::string_view reference) {
     // The base may be a request's raw target.
     const std::size_t end = url.path().size();
     url.target =
-        normalise_path(url.path()) + (query.empty() ? percent_encode(url.target.substr(end), "\"<>'") : "");
+        normalise_path(url.path()) + (query.empty() ? percent_encode(url.target.substr(end), "\"<>") : "");
   }
-  url.target += percent_encode(query, "\"<>'");
+  // The standard encodes ' too. Most clients do not, and a signed URL has to stay as it is.
+  url.target += percent_encode(query, "\"<>");
   url.fragment = percent_encode(reference, "\"<>`");
 }
 

@@ -194,6 +194,10 @@ class Exchange {
   }
 
   void release_origin() {
+    // An origin that sends the omitted body after all must not thereby answer another client.
+    const bool omits_body =
+        passage_.request().method == "HEAD" || (response_.status() == 304 && response_.omitted_length());
+    if (omits_body && client_.pool_owner == 0) client_.pool_owner = passage_.id();
     if (response_.keeps_alive() && upload_.finished()) passage_.release(std::move(upstream_));
   }
 

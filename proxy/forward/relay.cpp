@@ -51,12 +51,15 @@ class Direction {
  private:
   bool receive(Pipes& pipes) {
     if (!from_.is_plain() || !to_.is_plain() || masker) bulk_ = false;
+    // splice stops at an urgent byte, and may take that for the end.
+    if (from_.socket().watch().interrupted_input()) bulk_ = false;
     if (bulk_ && !from_.socket().may_have_input()) return false;
     if (bulk_) pipe_ = pipes.borrow();
     std::size_t bytes = 0;
     if (pipe_) {
       const Io io = from_.socket().splice_to(pipe_->in.get(), Pipes::capacity);
-      from_.note_read(io.status);
+      bulk_ = io.status != Io::ended;
+      if (bulk_) from_.note_read(io.status);
       bytes = pipe_->held = io.bytes;
       if (bytes == 0) pipe_.reset();
       if (io.status == Io::blocked) return false;
@@ -86,8 +89,9 @@ class Direction {
       from_.consume(from_.input().size());
     } else if (!pipe_) {
       from_.consume(io.bytes);
-    } else if ((pipe_->held -= io.bytes) == 0) {
-      pipe_.reset();
+    } else {
+      pipe_->held -= io.bytes;
+      if (pipe_->held == 0) pipe_.reset();
     }
     return true;
   }

@@ -17,8 +17,8 @@ Next refuse(Client& client, Passage& passage, const http::RequestHead* request, 
             std::string_view explanation) {
   const policy::ReasonInfo& reason = info(passage.reason());
   if (reason.reason == Reason::client_closed) return Next::close;
-  if (next == Next::keep &&
-      (reason.reason == Reason::overloaded || client.waiter.interrupted() || client.worker.draining())) {
+  if (next == Next::keep && (reason.reason == Reason::overloaded || client.over_share() ||
+                             client.waiter.interrupted() || client.worker.draining())) {
     next = Next::close;
   }
   passage.set_status(reason.status);

@@ -59,10 +59,11 @@ base::Result<Url, Refusal> url_of(const Client& client, const http::RequestHead&
 Task<Scan> await_head(Client& client, http::HeadScanner& scanner) {
   Peer& peer = client.peer;
   client.mark_silent();
-  TimePoint deadline = after(client.silent_since(), client.idle_time);
+  const TimePoint end = client.enclosure ? client.enclosure->deadline : never;
+  TimePoint deadline = std::min(end, after(client.silent_since(), client.idle_time));
   bool begun = false;
   // Even a client that always has its next request ready has to let others run.
-  bool in_time = co_await client.waiter.next_round(true, never);
+  bool in_time = co_await client.waiter.next_round(true, end);
   while (in_time) {
     peer.flush();
     // One that does not read its answers is not read from.
@@ -107,7 +108,8 @@ Task<Next> serve_head(Client& client, Passage& passage, std::unique_ptr<http::Re
     co_return refuse(client, passage, head.get(), Next::linger, url.error().detail);
   }
   if (client.enclosure && client.enclosure->deposit) {
-    client.enclosure->deposit->give_back();
+    // An older share has run out by itself. Giving it back would let a client save up for a burst.
+    if (Clock::now() < client.enclosure->opened + 1s) client.enclosure->deposit->give_back();
     client.enclosure->deposit.reset();
     if (client.job) client.job->refund_request();
   }

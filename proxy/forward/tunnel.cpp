@@ -88,8 +88,8 @@ Task<Next> enclose(Client& client, Passage& passage, std::unique_ptr<Upstream> u
       co_return Next::close;
     }
   }
-  client.enclosure =
-      std::make_unique<Enclosure>(Enclosure{{tls, passage.request().url.authority}, passage.rate_share()});
+  client.enclosure = std::make_unique<Enclosure>(Enclosure{
+      {tls, passage.request().url.authority}, passage.rate_share(), Clock::now(), passage.deadline()});
   co_return Next::keep;
 }
 

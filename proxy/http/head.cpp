@@ -61,7 +61,15 @@ HeadScanner::Status HeadScanner::scan(std::string_view input) {
 Status Head::read(std::string_view head, bool lenient) {
   head.remove_prefix(std::min(head.size(), head.find_first_not_of("\r\n")));
   text_.reserve(2 * head.size());
-  text_.assign(head).append(head);
+  text_.assign(head);
+  // RFC 9112, section 5.2: a proxy may replace a response's folds with spaces.
+  for (std::size_t at = text_.find('\n', text_.find('\n') + 1); lenient && at < text_.size() - 1;
+       at = text_.find('\n', at + 1)) {
+    if (text_[at + 1] != ' ' && text_[at + 1] != '\t') continue;
+    text_[at] = ' ';
+    if (text_[at - 1] == '\r') text_[at - 1] = ' ';
+  }
+  text_.append(head);
   fields_.clear();
   fields_.reserve(16);
 
@@ -75,7 +83,9 @@ Status Head::read(std::string_view head, bool lenient) {
     if (line->front() == ' ' || line->front() == '\t') return Error{"a header is folded over two lines"};
     const std::size_t colon = line->find(':');
     const std::string_view name = lenient ? base::trim(line->substr(0, colon)) : line->substr(0, colon);
-    if (colon == npos || !is_token(name)) return Error{"a header has no valid name"};
+    const bool valid = colon != npos && is_token(name);
+    if (!valid && lenient) continue;
+    if (!valid) return Error{"a header has no valid name"};
     if (fields_.size() == max_fields)
       return Error{"there are more than " + std::to_string(max_fields) + " headers"};
     char* const key = text_.data() + (name.data() - text_.data()) + head.size();
@@ -95,12 +105,13 @@ Status Head::read_version(std::string_view version) {
   return {};
 }
 
-Status Head::read_framing() {
+Status Head::read_framing(bool lenient) {
   framing_ = {};
   bool chunked = false;
   for (const Field& field : fields_) {
     if (field.key == "transfer-encoding") {
-      if (std::exchange(chunked, true) || !http_1_1_ || !equals_ignoring_case(field.value, "chunked")) {
+      if ((std::exchange(chunked, true) && !lenient) || !http_1_1_ ||
+          !equals_ignoring_case(field.value, "chunked")) {
         return Error{"the only Transfer-Encoding allowed is one 'chunked', in HTTP/1.1"};
       }
     } else if (field.key == "content-length") {
@@ -152,7 +163,7 @@ Status RequestHead::parse(std::string_view head) {
   }
   method_ = method;
   if (Status status = read_version(line); !status) return status;
-  if (Status status = read_framing(); !status) return status;
+  if (Status status = read_framing(false); !status) return status;
   if (framing_.kind == Framing::chunked && find("content-length")) {
     return Error{"the request has both Content-Length and Transfer-Encoding"};
   }
@@ -176,7 +187,7 @@ Status ResponseHead::parse(std::string_view head, std::string_view request_metho
   const std::string_view digits = base::take_until(reason_, ' ');
   status_ = digits.size() == 3 ? static_cast<int>(base::parse_unsigned(digits).value_or(0)) : 0;
   if (status_ < 100) return Error{"the status is not three digits"};
-  if (Status status = read_framing(); !status) return status;
+  if (Status status = read_framing(true); !status) return status;
 
   omitted_length_.reset();
   const bool never_has_body = status_ < 200 || status_ == 204;
@@ -188,7 +199,8 @@ Status ResponseHead::parse(std::string_view head, std::string_view request_metho
   } else if (framing_.kind == Framing::none) {
     framing_.kind = Framing::until_close;
     keeps_alive_ = false;
-  } else if (framing_.kind == Framing::chunked && find("content-length")) {
+  } else if (framing_.kind == Framing::chunked &&
+             (find("content-length") || count("transfer-encoding") > 1)) {
     keeps_alive_ = false;  // RFC 9112, section 6.3: chunked wins, but such a sender is not to be relied on.
   }
   return {};

@@ -75,7 +75,7 @@ class Head {
   base::Status read(std::string_view head, bool lenient);
   base::Status read_version(std::string_view version);
   /// From Content-Length and Transfer-Encoding; `none` if there is neither.
-  base::Status read_framing();
+  base::Status read_framing(bool lenient);
 
   std::string_view start_line_;
   Framing framing_;

@@ -116,10 +116,8 @@ void Waiter::interrupt(policy::Reason reason) {
 
 Watch::Watch(Loop& loop, base::Fd fd, Wakeable& target)
     : loop_(loop), target_(&target), fd_(std::move(fd)), serial_(++loop.last_serial_) {
-  const auto index = static_cast<std::uint32_t>(fd_.get());
-  epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET,
-                    .data = {.u64 = std::uint64_t{serial_} << 32 | index}};
-  if (::epoll_ctl(loop.epoll_.get(), EPOLL_CTL_ADD, fd_.get(), &event) != 0) {
+  const auto index = static_cast<std::size_t>(fd_.get());
+  if (!enrol(EPOLL_CTL_ADD)) {
     fd_.reset();  // The kernel is out of room. Every operation now fails, as on a broken socket.
     return;
   }
@@ -129,6 +127,16 @@ Watch::Watch(Loop& loop, base::Fd fd, Wakeable& target)
 
 Watch::~Watch() {
   if (fd_) loop_.watches_[fd_.get()] = nullptr;
+}
+
+bool Watch::enrol(int operation) {
+  epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET,
+                    .data = {.u64 = std::uint64_t{serial_} << 32 | static_cast<std::uint32_t>(fd_.get())}};
+  return ::epoll_ctl(loop_.epoll_.get(), operation, fd_.get(), &event) == 0;
+}
+
+void Watch::put_off_input() {
+  expecting_[readable] = enrol(EPOLL_CTL_MOD);
 }
 
 void Watch::report(std::uint32_t events) {

@@ -70,9 +70,7 @@ class Wakeable {
  public:
   /// Something may have become possible. Wake-ups can be spurious.
   virtual void wake() = 0;
-
- protected:
-  ~Wakeable() = default;
+  virtual ~Wakeable() = default;
 };
 
 class Waiter final : public Wakeable {
@@ -89,7 +87,7 @@ class Waiter final : public Wakeable {
   };
 
   explicit Waiter(Loop& loop) : loop_(loop) {}
-  ~Waiter();
+  ~Waiter() override;
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
 
@@ -135,6 +133,8 @@ class Watch {
   int fd() const { return fd_.get(); }
   /// Call it at once when the descriptor has turned out not to be ready. A wake-up comes when that changes.
   void expect(Event event) { expecting_[event] = true; }
+  /// Expects input that may be there already, which puts off reading it until the next turn of the loop.
+  void put_off_input();
   /// Whether that wake-up is still to come.
   bool expecting(Event event) const { return expecting_[event]; }
   /// Whether the input has a mark in it, such as its end, at which a read stops short of what is there.
@@ -144,6 +144,7 @@ class Watch {
  private:
   friend class Loop;
 
+  bool enrol(int operation);
   void report(std::uint32_t events);
 
   Loop& loop_;

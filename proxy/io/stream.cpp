@@ -8,6 +8,11 @@
 #include <cerrno>
 
 namespace sallyport::proxy {
+namespace {
+
+constexpr unsigned reads_per_turn = 32;
+
+}  // namespace
 
 Io Socket::after_read(long count, std::size_t wanted) {
   if (count > 0) {
@@ -32,6 +37,8 @@ Io Socket::after_write(long count) {
 
 Io Socket::read(std::span<char> space) {
   if (!may_have_input()) return {Io::blocked};
+  // OpenSSL reads for as long as a peer keeps sending records with no content, such as key updates.
+  if (++reads_ % reads_per_turn == 0) watch_.put_off_input();
   return after_read(::recv(watch_.fd(), space.data(), space.size(), 0), space.size());
 }
 

@@ -63,6 +63,7 @@ class Socket final : public Stream {
 
   Watch watch_;
   bool spoken_ = false;
+  std::uint8_t reads_ = 0;
 };
 
 }  // namespace sallyport::proxy

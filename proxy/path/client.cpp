@@ -31,6 +31,26 @@ bool Client::find_room() {
   return job_seat_.within((limit + 3) / 4) && (seat_.within(limit) || worker.evict_one());
 }
 
+bool Client::count_towards(RoleState& role) {
+  if (std::exchange(role_, &role) == &role) return !over_share_;
+  role_seat_ = Seat(role.connections);
+  const Snapshot& snapshot = *worker.snapshot();
+  const auto limit = static_cast<std::int64_t>(worker.services.settings.max_connections);
+  const std::int64_t roles = std::ssize(snapshot.roles);
+  if (&role == snapshot.strangers) {
+    over_share_ = !role_seat_.within(1 + limit / 16);
+  } else if (roles > 1 && worker.services.open_connections > limit * 3 / 4 &&
+             !role_seat_.within(std::max<std::int64_t>(1, limit / 4 / roles))) {
+    // The last quarter is split evenly, so that a role that floods leaves room for the others.
+    std::int64_t taken = 0;
+    for (const RoleState* other : snapshot.roles) taken += other->connections;
+    over_share_ = taken > limit * 3 / 4 && !worker.evict_one(&role);
+  } else {
+    over_share_ = false;
+  }
+  return !over_share_;
+}
+
 bool Client::still_allowed() {
   const Snapshot& snapshot = *worker.snapshot();
   if (!certificates.empty() && !snapshot.listener->accepts(certificates)) return false;

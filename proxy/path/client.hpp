@@ -28,6 +28,9 @@ struct Enclosure {
   policy::Url origin;
   /// What its CONNECT paid. That is given back at the first request, so that one fetch is charged once.
   std::optional<RateShare> deposit;
+  TimePoint opened;
+  /// When its tunnel_time is up.
+  TimePoint deadline;
 };
 
 /// One connection from a client, and who is on it.
@@ -40,6 +43,10 @@ class Client {
 
   /// Whether the limit on connections leaves room for this one, if need be by evicting another.
   bool find_room();
+  /// Counts the connection as a role's. False if the role has had its share, and the connection has to close.
+  bool count_towards(RoleState& role);
+  const RoleState* role() const { return role_; }
+  bool over_share() const { return over_share_; }
   /// Judges what is under way by the worker's snapshot.
   bool still_allowed();
 
@@ -66,11 +73,13 @@ class Client {
   Passage* passage = nullptr;
   /// How long it may stay silent before its next request, in milliseconds.
   std::uint64_t idle_time;
-  /// Nonzero once it has used a scheme that authenticates the connection to an origin, which is then its
-  /// alone.
+  /// Nonzero once its connections to origins are not to be shared, as after a login with NTLM.
   std::uint64_t pool_owner = 0;
 
  private:
+  const RoleState* role_ = nullptr;
+  Seat role_seat_;
+  bool over_share_ = false;
   std::list<Client*>* list_;
   std::list<Client*>::iterator position_;
   TimePoint silent_since_ = Clock::now();

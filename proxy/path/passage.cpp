@@ -4,8 +4,6 @@
 #include "proxy/path/lookup.hpp"
 #include "proxy/tls/tls_stream.hpp"
 
-// Each step runs only after the one that set the grant or the destination.
-// NOLINTBEGIN(bugprone-unchecked-optional-access)
 namespace sallyport::proxy {
 
 using policy::Decision;
@@ -32,8 +30,12 @@ void Passage::attribute_to(policy::Request request) {
 
 bool Passage::admit(policy::Request request) {
   attribute_to(std::move(request));
+  const Snapshot& snapshot = *leg_->snapshot;
+  RoleState& state = *(leg_->role != nullptr ? snapshot.roles[leg_->role->index] : snapshot.strangers);
+  const bool has_share = client_.count_towards(state);
   if (leg_->role == nullptr) return fail(Reason::auth_required);
-  metrics_ = leg_->snapshot->roles[leg_->role->index];
+  if (!has_share) return fail(Reason::overloaded, "the last connections are kept for other roles");
+  metrics_ = &state.metrics;
   metrics_->open_requests->Increment();
 
   const Services& services = client_.worker.services;
@@ -42,10 +44,9 @@ bool Passage::admit(policy::Request request) {
   if (client_.job && !client_.job->spend_request()) return fail(Reason::budget_exhausted);
   if (!match(*leg_)) return false;
   adopt_grant();
-  if (!take_quotas()) return false;
   long_lived_ = leg_->request.is_tunnel();
   opaque_ = long_lived_ && !terms().inspect;
-  return has_fair_share() || fail(Reason::overloaded, "the last connections are kept for other roles");
+  return take_quotas();
 }
 
 bool Passage::match(Leg& leg) {
@@ -68,28 +69,17 @@ void Passage::adopt_grant() {
 
 bool Passage::take_quotas() {
   const auto& counters = leg_->snapshot->counters;
+  // Which rule applies inside an inspected tunnel is not known yet.
+  const policy::Terms& payer = request().is_tunnel() && !opaque_ ? leg_->role->plain_terms() : terms();
   seat_ = {};
-  if (const auto index = terms().connection_counter) {
+  if (const auto index = payer.connection_counter) {
     seat_ = Seat(*counters[*index]);
-    if (!seat_.within(limits().connections))
+    if (!seat_.within(payer.limits.connections))
       return fail(Reason::rate_limited, "the limit on connections is reached");
   }
-  const auto index = terms().rate_counter;
-  return !index || rate_share_.take(*counters[*index], limits().requests_per_second, Clock::now()) ||
+  const auto index = payer.rate_counter;
+  return !index || rate_share_.take(*counters[*index], payer.limits.requests_per_second, Clock::now()) ||
          fail(Reason::rate_limited, "the limit on requests_per_second is reached");
-}
-
-/// The last quarter of the connections is split evenly, so that a role that floods leaves room for the
-/// others.
-bool Passage::has_fair_share() const {
-  const Services& services = client_.worker.services;
-  const auto& roles = leg_->snapshot->roles;
-  const auto quarter = static_cast<double>(services.settings.max_connections) / 4;
-  if (roles.size() == 1 || static_cast<double>(services.open_connections) <= 3 * quarter) return true;
-  double open = 0;
-  for (const RoleMetrics* role : roles) open += role->open_requests->Value();
-  return open <= 3 * quarter ||
-         metrics_->open_requests->Value() <= std::max(1.0, quarter / static_cast<double>(roles.size()));
 }
 
 Task<bool> Passage::locate() {
@@ -269,9 +259,9 @@ void Passage::report() {
       client_.job->note_refusal((hops_.empty() ? *record.url : hops_.back().url).authority, record.reason);
     }
   }
-  (role != nullptr ? snapshot.roles[role->index] : snapshot.strangers)->count(record.decision, record.reason);
+  (role != nullptr ? snapshot.roles[role->index] : snapshot.strangers)
+      ->metrics.count(record.decision, record.reason);
   client_.worker.audit(record);
 }
 
 }  // namespace sallyport::proxy
-// NOLINTEND(bugprone-unchecked-optional-access)

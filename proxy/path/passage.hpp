@@ -65,7 +65,7 @@ class Passage {
 
   // These are valid once it has been admitted.
   const policy::Request& request() const { return leg_->request; }
-  const policy::Grant& grant() const { return *leg_->grant; }  // NOLINT(bugprone-unchecked-optional-access)
+  const policy::Grant& grant() const { return *leg_->grant; }
   const policy::Terms& terms() const { return grant().terms(); }
   const policy::Limits& limits() const { return lowered_limits_ ? *lowered_limits_ : grant().limits(); }
   /// Null unless the rule injects one.
@@ -86,7 +86,6 @@ class Passage {
   Task<bool> locate(Leg& leg);
   void adopt_grant();
   bool take_quotas();
-  bool has_fair_share() const;
   const std::string& pool_key() const;
   void report();
 

@@ -13,15 +13,15 @@ base::Result<Snapshot> SnapshotMaker::make(std::shared_ptr<const policy::Policy>
       snapshot.credentials.emplace(&*terms.inject, *std::move(credential));
     }
   }
-  for (const policy::Role& role : snapshot.policy->roles()) snapshot.roles.push_back(metrics_of(role.name));
+  for (const policy::Role& role : snapshot.policy->roles()) snapshot.roles.push_back(state_of(role.name));
   for (const std::string& name : snapshot.policy->counters()) snapshot.counters.push_back(&counters_[name]);
-  snapshot.strangers = metrics_of("(none)");
+  snapshot.strangers = state_of("(none)");
   return snapshot;
 }
 
-const RoleMetrics* SnapshotMaker::metrics_of(const std::string& role) {
+RoleState* SnapshotMaker::state_of(const std::string& role) {
   const auto [entry, fresh] = roles_.try_emplace(role);
-  if (fresh) entry->second = metrics_.add_role(role);
+  if (fresh) entry->second.metrics = metrics_.add_role(role);
   return &entry->second;
 }
 

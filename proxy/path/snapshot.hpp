@@ -12,6 +12,12 @@
 
 namespace sallyport::proxy {
 
+struct RoleState {
+  RoleMetrics metrics;
+  /// Client connections whose latest request had this role.
+  Counter connections = 0;
+};
+
 /// Everything that a reload replaces, in one value that never changes.
 struct Snapshot {
   std::shared_ptr<const policy::Policy> policy;
@@ -20,10 +26,10 @@ struct Snapshot {
   std::shared_ptr<const ListenerTls> listener;
   std::map<const policy::Injection*, std::shared_ptr<const Credential>> credentials;
   /// In the order of the policy's roles and counters.
-  std::vector<const RoleMetrics*> roles;
+  std::vector<RoleState*> roles;
   std::vector<Counter*> counters;
   /// For clients that have no role.
-  const RoleMetrics* strangers = nullptr;
+  RoleState* strangers = nullptr;
 };
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
@@ -38,10 +44,10 @@ class SnapshotMaker {
   base::Result<Snapshot> make(std::shared_ptr<const policy::Policy> policy, std::string_view only_role = {});
 
  private:
-  const RoleMetrics* metrics_of(const std::string& role);
+  RoleState* state_of(const std::string& role);
 
   Metrics& metrics_;
-  std::map<std::string, RoleMetrics> roles_;
+  std::map<std::string, RoleState> roles_;
   std::map<std::string, Counter> counters_;
 };
 

@@ -81,9 +81,11 @@ void Worker::stop() {
   housekeeping_.wake_soon();
 }
 
-bool Worker::evict_one() {
-  if (silent_.empty() || Clock::now() < silent_.front()->silent_since() + fair_time) return false;
-  Client& client = *silent_.front();
+bool Worker::evict_one(const RoleState* only_of) {
+  const auto found = std::ranges::find_if(
+      silent_, [&](const Client* client) { return only_of == nullptr || client->role() == only_of; });
+  if (found == silent_.end() || Clock::now() < (*found)->silent_since() + fair_time) return false;
+  Client& client = **found;
   client.waiter.interrupt(Reason::overloaded);
   client.mark_busy();
   services.metrics.count_eviction();

@@ -32,7 +32,7 @@ class Worker {
   bool stopped() const { return stopped_; }
 
   /// Closes the connection that has kept us waiting for longest, if there is one that has had fair time.
-  bool evict_one();
+  bool evict_one(const RoleState* only_of = nullptr);
   /// Frees what descriptors it can, when the process has run out.
   void make_room();
 

@@ -190,7 +190,8 @@ class Server {
 
   void reload() {
     auto snapshot = configuration_.load();
-    if (snapshot) {
+    const bool loaded = static_cast<bool>(snapshot);
+    if (loaded) {
       snapshot->local = snapshot_.local;
       // Kept until the workers have let go of it, so that none of them has to free a large policy.
       const Snapshot old = std::exchange(snapshot_, *std::move(snapshot));
@@ -199,7 +200,7 @@ class Server {
     } else {
       log::error("the reload failed, and the old policy stays in force: " + snapshot.error().message);
     }
-    services_.metrics.count_reload(static_cast<bool>(snapshot));
+    services_.metrics.count_reload(loaded);
   }
 
   void refresh_addresses() {

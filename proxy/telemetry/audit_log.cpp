@@ -40,17 +40,37 @@ class CountingSink final : public spdlog::sinks::base_sink<spdlog::details::null
   std::atomic<std::uint64_t> lost = 0;
   std::atomic<bool> failing = false;
 
+  /// Tries the last lost line again. With --audit-required no new line may come to show that the sink is
+  /// back.
+  void retry() {
+    if (failing) note(write_lines(last_lost_));
+  }
+
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
-    std::string_view rest(message.payload.data(), message.payload.size());
+    const std::string_view batch(message.payload.data(), message.payload.size());
+    std::string_view rest;
+    const bool written = write_lines(batch, &rest);
+    lost += count_lines(rest);
+    if (!written) last_lost_ = batch.substr(batch.rfind('\n', batch.size() - 2) + 1);
+    note(written);
+  }
+
+  /// Leaves what it could not write in `rest`.
+  bool write_lines(std::string_view lines, std::string_view* rest = nullptr) {
     // A line that a full disk cut short must not run into the next one.
     std::string_view line_end = mid_line_ ? "\n" : "";
-    const bool written = write(line_end) && write(rest);
-    const base::Error error = base::system_error("audit lines are being lost");
-    lost += count_lines(rest);
-    if (failing.exchange(!written) != written) return;
-    written ? log::info("the audit log is being written again") : log::error(error.message);
+    const bool written = write(line_end) && write(lines);
+    if (!written) error_ = base::system_error("audit lines are being lost");
+    if (rest != nullptr) *rest = lines;
+    return written;
   }
+
+  void note(bool written) {
+    if (failing.exchange(!written) != written) return;
+    written ? log::info("the audit log is being written again") : log::error(error_.message);
+  }
+
   void flush_() override {}
 
   bool write(std::string_view& text) {
@@ -68,6 +88,8 @@ class CountingSink final : public spdlog::sinks::base_sink<spdlog::details::null
   }
 
   bool mid_line_ = false;
+  std::string last_lost_;
+  base::Error error_;
 };
 
 }  // namespace
@@ -78,12 +100,14 @@ class AuditLog::Writer {
     spdlog::logger logger("audit", sink);
     std::unique_lock lock(mutex);
     while (true) {
-      changed.wait(lock, [&] { return !queue.empty() || reopening || stopping; });
+      changed.wait_for(lock, std::chrono::seconds(1),
+                       [&] { return !queue.empty() || reopening || stopping; });
       if (queue.empty() && stopping) break;
       const bool reopen = std::exchange(reopening, false);
       const std::deque<std::string> batches = std::exchange(queue, {});
       lock.unlock();
       if (reopen) reopen_sink();
+      if (batches.empty()) sink->retry();
       for (const std::string& batch : batches) {
         logger.log(spdlog::level::info, spdlog::string_view_t(batch));
         queued_bytes -= batch.size();

@@ -150,6 +150,22 @@ TEST(Operations, RulesForOneHostAreAlternatives) {
        {{"https://a.example/v1/a?data"}, "query_not_allowed"}});
 }
 
+TEST(Operations, NoSpellingOfTheMethodParameterPasses) {
+  const auto policy = load(allowing("{host: a.example, methods: [GET]}"));
+  for (const std::string name : {"_method", "%5Fmethod", ".method", "+_method", "%20.method"}) {
+    EXPECT_EQ(reason_for(policy, {"https://a.example/?" + name + "=DELETE"}), "method_not_allowed") << name;
+  }
+}
+
+TEST(Rules, ReportModeKeepsWhatAnExpiredRuleOpenedAndNoMore) {
+  expect_reasons(
+      "version: 1\nroles: {default: {mode: report, allow: [{host: a.example, expires: 2020-01-01, "
+      "allow_addresses: [10.0.0.0/24]}]}}",
+      {{{"http://a.example/", "10.0.0.1"}, "rule_expired"},
+       {{"http://a.example/", "10.0.1.1"}, "reserved_address"},
+       {{"http://a.example:22/", "10.0.0.1"}, "reserved_address"}});
+}
+
 TEST(Operations, APathThatAnOriginCouldReadDifferentlyIsRefused) {
   const auto policy = load(allowing("{host: a.example, paths: ['/v1/**']}"));
   for (const std::string tail :

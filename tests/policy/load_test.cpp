@@ -11,6 +11,8 @@ TEST(Load, AMistakeIsRefusedWithItsPlaceAndFix) {
   const std::string inject = "inject: {value: '{secret}', secret: {env: T}}";
   const std::vector<std::pair<std::string, std::string>> cases{
       {"roles: {}", "version: 1"},
+      {"```yaml\nversion: 1\n```", "remove the lines"},
+      {"version:\u00a01\nroles: {}", "non-breaking"},
       {"version: 2", "reads version 1"},
       {"version: 1\nrole: {}", "p.yaml:2:1: "},
       {"version: 1\nrole: {}", "roles"},

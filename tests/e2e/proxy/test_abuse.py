@@ -98,11 +98,14 @@ def test_origins_that_trickle_stall_or_reset(serve, origin, sink):
     origin.route("/reset", lambda wire, _: wire.reset(), raw=True)
     origin.route("/hints", b"HTTP/1.1 103 Hint\r\n\r\n" * 200)
     proxy = serve(allowing("ok.example", "{host: 'other.example:80-81', limits: {total_time: 1s}}"))
-    urls = [f"http://other.example{tail}" for tail in ("/trickle", ":81/", "/reset", "/hints")] * 10
+    urls = [f"http://other.example{tail}" for tail in ("/trickle", ":81/", "/reset")] * 10
     with ThreadPoolExecutor(len(urls)) as pool:
         answers = pool.map(proxy.get, urls)
         assert served(proxy)
-        assert {answer.status for answer in answers} <= {103, 502, 504}
+        assert {answer.status for answer in answers} <= {502, 504}
+    with proxy.connect() as wire:
+        wire.send(request("http://ok.example/hints"))
+        assert [wire.response().status for _ in range(101)] == [103] * 100 + [502]
     eventually(lambda: proxy.metric("sallyport_open_connections") == 0)
 
 
@@ -131,6 +134,19 @@ def test_one_role_cannot_starve_another(serve, wires):
         wires.append(wire) if head.status == 200 else wire.reset()
     assert statuses == [200] * 30 + [503] * 30
     assert all(served(proxy, "127.0.0.2") for _ in range(20))
+
+
+@pytest.mark.parametrize("flood, status", [("127.0.0.1", 200), ("127.0.0.3", 407)])
+def test_busy_kept_alive_connections_cannot_starve_a_role(serve, wires, flood, status):
+    proxy = serve("version: 1\nroles: {one: {source_addresses: [127.0.0.1], allow: [ok.example]},"
+                  " other: {source_addresses: [127.0.0.2], allow: [ok.example]}}", "--max-connections", 40)
+    for _ in range(45):
+        wire = proxy.connect(flood)
+        answer = wire.send(request("http://ok.example/")).response()
+        assert answer.status in (status, 503)
+        wire.reset() if answer.get("Connection") == "close" else wires.append(wire)
+    eventually(lambda: proxy.metric("sallyport_open_connections") <= 30)
+    assert served(proxy, "127.0.0.2")
 
 
 def test_running_out_of_descriptors(serve, wires):
@@ -177,6 +193,15 @@ def test_a_full_audit_sink(serve):
     strict = serve(ANY, "--audit-log", "/dev/full", "--audit-required")
     eventually(lambda: strict.get("http://ok.example/").refusal == (503, "overloaded"))
     assert strict.admin("/readyz").status == 503
+
+
+def test_readiness_returns_with_the_audit_sink(serve, tmp_path):
+    (tmp_path / "audit").symlink_to("/dev/full")
+    proxy = serve(ANY, "--audit-required", audit=tmp_path / "audit")
+    assert served(proxy) and eventually(lambda: proxy.admin("/readyz").status == 503)
+    (tmp_path / "audit").unlink()
+    proxy.reload()
+    assert eventually(lambda: proxy.admin("/readyz").status == 200) and proxy.audit()[0]["host"] == "ok.example"
 
 
 @pytest.mark.parametrize("flags", [[], ["--audit-required"]])

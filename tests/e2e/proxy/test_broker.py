@@ -98,6 +98,19 @@ def test_narrow_operations(broker, origin):
     assert origin.requests[0].fields == [("Host", "ok.example")]
 
 
+def test_a_tunnel_is_not_judged_by_the_first_alternative_alone(broker, dns):
+    dns.set("ok.example", "10.1.2.3")
+    proxy = broker("methods: [POST], limits: {requests_per_second: 1}",
+                   "{host: ok.example, methods: [GET], allow_addresses: [10.1.2.3]}")
+    wires = [proxy.open() for _ in range(3)]
+    assert wires[0].send(request("/", Host="ok.example")).response().status == 200
+    assert wires[1].send(request("/", "POST", Host="ok.example")).response().refusal == (403, "reserved_address")
+
+
+def test_tunnel_time_ends_an_inspected_tunnel(broker):
+    assert broker("limits: {tunnel_time: 1s}").open().leftovers() == b""
+
+
 def test_allow_headers(broker, origin):
     broker("allow_headers: [Accept]").ask("/", "POST", b"x", Accept="a", User_Agent="data", Accept_Encoding="data")
     assert origin.requests[0].fields == [("Host", "ok.example"), ("Accept", "a"), ("Content-Length", "1")]

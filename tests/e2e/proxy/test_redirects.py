@@ -23,12 +23,13 @@ def test_check_passes_on_the_url_that_it_judged(serve, origin):
     proxy = serve(allowing("ok.example"))
     for location, judged in [("http://ok.example\\@127.0.0.1/", "http://ok.example/@127.0.0.1/"),
                              ("../caf\u00e9?q=\u00e9#top", "http://ok.example/caf%C3%A9?q=%C3%A9#top"),
+                             ("/?f=UTF-8''a", "http://ok.example/?f=UTF-8''a"),
                              ("HTTPS://OK.example.:443", "https://ok.example/")]:
         origin.route("/a/b", response(301, b"moved", Location=location, URI="http://10.1.2.3/", Set_Cookie="a=b"))
         answer = proxy.get("http://ok.example/a/b")
         assert (answer.status, answer.all("Location"), answer.body) == (301, [judged], b"moved")
         assert (answer.get("URI"), answer.get("Set-Cookie")) == (None, "a=b")
-    assert len(origin.requests) == 3
+    assert len(origin.requests) == 4
 
 
 def test_pass_leaves_it_alone(serve, origin):

@@ -108,7 +108,12 @@ def test_http_1_0(proxy, origin):
         assert (last.get("Transfer-Encoding"), last.body) == (None, b"ab")
 
 
-@pytest.mark.parametrize("reply", [b"HTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok", b"HTTP/1.0 200 OK\nA: b\n\nok"])
+@pytest.mark.parametrize("reply", [
+    b"HTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok",
+    b"HTTP/1.0 200 OK\nA: b\n\nok",
+    b"HTTP/1.1 200 OK\r\nA: b\r\n Content-Length: 1\r\nNo name: c\r\nno colon\r\n\r\nok",
+    b"HTTP/1.1 200 OK\r\n" + b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n2\r\nok\r\n0\r\n\r\n",
+])
 def test_sloppy_origins(proxy, origin, reply):
     origin.route("/", lambda wire, _: wire.send(reply), raw=True)
     assert proxy.get("http://ok.example/").body == b"ok"
@@ -124,6 +129,12 @@ def test_responses_without_a_body(proxy, origin):
         for status in (204, 304):
             assert wire.send(request(f"http://ok.example/{status}")).head().status == status
         assert wire.send(request("http://ok.example/")).response().line == "HTTP/1.1 200 Status"
+
+
+def test_a_connection_that_may_still_send_an_omitted_body_is_not_shared(proxy, origin):
+    origin.route("/head", b"HTTP/1.1 200 OK\r\nContent-Length: 1234\r\n\r\n")
+    proxy.connect().send(request("http://ok.example/head", "HEAD")).head()
+    assert proxy.get("http://ok.example/").body == b"hello" and len(origin.visits) == 2
 
 
 def test_large_bodies_both_ways(proxy, origin):
@@ -258,6 +269,11 @@ def test_half_close_with_bulk_bytes(proxy):
         assert wire.rest() == data
     [line] = proxy.audit()
     assert (line["decision"], line["bytes_up"], line["bytes_down"]) == ("allow", len(data), len(data))
+
+
+def test_an_urgent_byte_does_not_end_a_tunnel(proxy, origin):
+    origin.tcp = lambda wire: wire.send(bytes(500_000)).socket.send(b"!", socket.MSG_OOB) and wire.send("after")
+    assert proxy.tunnel("ok.example:22").rest()[499_999:] == b"\0after"
 
 
 def test_one_idle_timer_for_both_directions(serve, origin):
