@@ -1,4 +1,5 @@
 pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
+pkg_check_modules(psl REQUIRED IMPORTED_TARGET libpsl)
 
 sallyport_library(sallyport_policy
   addresses.cpp
@@ -17,3 +18,15 @@ sallyport_library(sallyport_policy
   url/url.cpp
   verdict.cpp)
 target_link_libraries(sallyport_policy PUBLIC sallyport_base PRIVATE PkgConfig::idn2)
+
+# What the command line does with policies, apart from enforcing them.
+sallyport_library(sallyport_policy_tools
+  import/draft.cpp
+  import/smokescreen.cpp
+  import/squid.cpp
+  import/srt.cpp
+  review/audit_reader.cpp
+  review/lint.cpp
+  review/replay.cpp
+  review/suggest.cpp)
+target_link_libraries(sallyport_policy_tools PUBLIC sallyport_policy PRIVATE Boost::json PkgConfig::psl)

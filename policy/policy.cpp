@@ -170,6 +170,17 @@ std::optional<Refusal> Policy::denial_of(const IpAddress& address) const {
                  "remove it from deny, which beats every allow", *place, address};
 }
 
+const std::string* Policy::denial_over(std::string_view key) const {
+  if (const auto address = IpAddress::parse(key)) return denied_ranges_.longest_match(address->unmapped());
+  std::vector<std::string_view> keys = wider_keys(key);
+  keys.push_back(key);
+  for (const std::string_view denied : keys) {
+    if (const auto found = denied_hosts_.find(denied); found != denied_hosts_.end())
+      return &found->second.front().place;
+  }
+  return nullptr;
+}
+
 base::Result<Grant, Refusal> Policy::match(const Role& role, const Request& request, base::Date today) const {
   const Authority& authority = request.url.authority;
   if (auto denial = denial_of(authority.host)) return *std::move(denial);

@@ -102,6 +102,9 @@ class Policy {
   base::Result<Destination, Refusal> judge(const Grant& grant, std::span<const base::IpAddress> addresses,
                                            const LocalHost& local) const;
 
+  /// The "file:line" of a deny entry that covers every host under a HostTable's key, or null.
+  const std::string* denial_over(std::string_view key) const;
+
   const Role* role(std::string_view name) const;
   const std::deque<Role>& roles() const { return roles_; }
   /// Names for the counters that rate and connection limits need. A name stays the same across edits of the

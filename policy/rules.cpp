@@ -16,6 +16,18 @@ std::string format_ports(const Ports& ports) {
   return base::join(parts, ", ");
 }
 
+std::vector<std::string_view> wider_keys(std::string_view key) {
+  std::vector<std::string_view> keys;
+  for (std::size_t dot = key.find('.', 1); dot != std::string_view::npos; dot = key.find('.', dot + 1))
+    keys.push_back(key.substr(dot));
+  return keys;
+}
+
+bool is_role_name(std::string_view name) {
+  const auto fits = [](char c) { return base::is_alnum(c) || c == '-' || c == '_' || c == '.'; };
+  return !name.empty() && name.size() <= 128 && std::ranges::all_of(name, fits);
+}
+
 bool Rule::covers(std::uint16_t port) const {
   return std::ranges::any_of(ports(),
                              [&](PortRange range) { return range.first <= port && port <= range.last; });

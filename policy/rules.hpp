@@ -102,6 +102,12 @@ bool find_key(const Host& host, Visit visit) {
   return visit(std::string_view("*"));
 }
 
+/// The ".suffix" keys that cover `key` and more, narrowest first.
+std::vector<std::string_view> wider_keys(std::string_view key);
+
+/// Whether `name` can name a role. It is the user part of a proxy URL, and a metric label.
+bool is_role_name(std::string_view name);
+
 /// A host entry together with the terms that apply to it.
 struct Rule {
   const HostEntry* entry;
@@ -117,6 +123,7 @@ struct Role {
     const HostTable* hosts;
     const Terms* terms;
     std::size_t order;
+    std::string place;
   };
 
   Role() = default;

@@ -54,5 +54,6 @@ add_executable(sallyport
   cli/fetch.cpp
   cli/fetcher.cpp
   cli/keys.cpp
-  cli/main.cpp)
-target_link_libraries(sallyport PRIVATE sallyport_proxy Boost::json CLI11::CLI11)
+  cli/main.cpp
+  cli/review.cpp)
+target_link_libraries(sallyport PRIVATE sallyport_proxy sallyport_policy_tools Boost::json CLI11::CLI11)

@@ -34,3 +34,4 @@ add_subdirectory(sandbox-runner)
 add_subdirectory(e2e/jail)
 add_subdirectory(sandbox-runner/jobs)
 sallyport_lab_tests(e2e/jobs)  # As one, so that the host is qualified once.
+add_subdirectory(e2e/adoption)

@@ -11,9 +11,7 @@ RoleReader::RoleReader(Policy& policy, const Node& name)
   role_.name = name.text();
   role_.place = name.place();
   role_.index = policy.roles_.size() - 1;
-  // The name is the user part of a proxy URL, and a metric label.
-  const auto fits = [](char c) { return base::is_alnum(c) || c == '-' || c == '_' || c == '.'; };
-  if (role_.name.empty() || role_.name.size() > 128 || !std::ranges::all_of(role_.name, fits)) {
+  if (!is_role_name(role_.name)) {
     name.fail(quote(role_.name) + " cannot name a role; use up to 128 letters, digits, '-', '_' and '.'");
   }
   const auto [earlier, fresh] = policy.roles_by_name_.emplace(role_.name, &role_);
@@ -80,7 +78,7 @@ void RoleReader::read_rule(const Node& node, std::size_t order) {
     const HostTable& hosts = read_reference(*list, policy_.lists_, "list");
     const Terms& terms = add_terms(node, "list " + list->text());
     if (terms.inject) list->fail("a secret goes to one exact host name; write 'host' instead of 'list'");
-    role_.lists.push_back({&hosts, &terms, order});
+    role_.lists.push_back({&hosts, &terms, order, node.place()});
     if (terms.inspect) {
       for (const auto& entry : hosts) inspected_keys_.emplace_back(&node, entry.first);
     }

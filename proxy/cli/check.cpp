@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "policy/load/load.hpp"
+#include "policy/review/lint.hpp"
 #include "policy/verdict.hpp"
 #include "proxy/cli/commands.hpp"
 #include "proxy/server/local_host.hpp"
@@ -131,14 +132,13 @@ class Checker {
   std::string dns_error_;
 };
 
-void describe(const policy::Policy& policy, const CheckOptions& options) {
+void describe(const policy::Policy& policy, const std::vector<std::string>& warnings,
+              const CheckOptions& options) {
   if (options.json) {
-    json::array warnings;
-    for (const std::string& warning : policy.warnings()) warnings.emplace_back(warning);
     std::cout << json::serialize(json::object{{"policy", policy.digest()},
                                               {"roles", policy.roles().size()},
                                               {"tests", policy.test_count()},
-                                              {"warnings", warnings}})
+                                              {"warnings", json::array(warnings.begin(), warnings.end())}})
               << '\n';
     return;
   }
@@ -162,11 +162,12 @@ Outcome check(const CheckOptions& options) {
   const auto policy = options.subject.policy.empty() ? policy::allow_any_public_host()
                                                      : policy::load_path(options.subject.policy);
   if (!policy) return policy.error();
-  for (const std::string& warning : (*policy)->warnings()) std::cerr << "warning: " << warning << '\n';
-  if (options.strict && !(*policy)->warnings().empty())
-    return base::Error{"there are warnings, and --strict was given"};
+  const std::vector<std::string> warnings = policy::lint(**policy, options.day);
+  for (const std::string& warning : warnings) std::cerr << "warning: " + warning + '\n';
+  if (options.strict && !warnings.empty()) return base::Error{"there are warnings, and --strict was given"};
+  if (!options.replay.empty()) return replay(**policy, options);
   if (options.urls.empty()) {
-    describe(**policy, options);
+    describe(**policy, warnings, options);
     return success;
   }
 

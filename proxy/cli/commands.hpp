@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "policy/import/import.hpp"
 #include "policy/policy.hpp"
 #include "proxy/server/options.hpp"
 
@@ -28,6 +29,8 @@ struct CheckOptions {
   std::vector<base::Endpoint> dns;
   bool no_dns = false;
   base::Date day = base::today();
+  /// An audit log to judge again, in place of URLs.
+  std::string replay;
   bool strict = false;
   bool json = false;
 };
@@ -43,6 +46,10 @@ struct FetchOptions {
   bool json = false;
 };
 Outcome fetch(const FetchOptions& options);
+
+Outcome replay(const policy::Policy& policy, const CheckOptions& options);
+Outcome suggest(const std::string& audit_log);
+Outcome import_policy(policy::Importer importer, const std::string& file);
 
 Outcome make_token();
 Outcome init_ca(const std::string& folder, const std::vector<policy::Host>& permitted);

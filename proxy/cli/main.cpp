@@ -185,6 +185,10 @@ Action add_check(CLI::App& app) {
   app.add_option_function<std::vector<std::string>>(
       "URL", [options](const auto& urls) { options->urls = urls; },
       "With none, the policy is validated and its tests run");
+  add_value(app, "--replay", "AUDIT_LOG", options->replay, parse_text,
+            "Show which logged decisions the policy would change (- is standard input)")
+      ->needs("--policy")
+      ->excludes("URL", "--role", "--method", "--resolve");
   return [options, resolutions] {
     for (const auto& [host, addresses] : *resolutions)
       std::ranges::copy(addresses, std::back_inserter(options->resolve[host]));
@@ -217,6 +221,23 @@ Action add_ca(CLI::App& app) {
   return [folder, permitted] { return init_ca(*folder, *permitted); };
 }
 
+Action add_import(CLI::App& app) {
+  const auto importer = std::make_shared<policy::Importer>();
+  const auto file = std::make_shared<std::string>();
+  add_value(app, "--from", "FORMAT", *importer, policy::find_importer, "smokescreen, squid or srt")
+      ->required();
+  add_value(app, "FILE", "", *file, parse_text, "The ACL, dstdomain list or settings (- is standard input)")
+      ->required();
+  return [importer, file] { return import_policy(*importer, *file); };
+}
+
+Action add_suggest(CLI::App& app) {
+  const auto file = std::make_shared<std::string>();
+  add_value(app, "AUDIT_LOG", "", *file, parse_text, "The log of roles in report mode (- is standard input)")
+      ->required();
+  return [file] { return suggest(*file); };
+}
+
 Outcome run(int argc, char** argv) {
   CLI::App app("An egress proxy that stops SSRF at connection time", "sallyport");
   app.set_version_flag("--version", "sallyport " SALLYPORT_VERSION);
@@ -230,6 +251,8 @@ Outcome run(int argc, char** argv) {
   add("fetch", "Fetch one URL under the proxy's checks", add_fetch);
   add("token", "Make a client token", [](CLI::App&) -> Action { return make_token; });
   add("ca", "Manage the inspection CA", add_ca);
+  add("import", "Print another tool's allowlist as a policy", add_import);
+  add("suggest", "Print rules for what report mode let through", add_suggest);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,0 +1,126 @@
+#include "policy/review/replay.hpp"
+
+#include "policy/verdict.hpp"
+
+namespace sallyport::policy {
+namespace {
+
+using enum Reason;
+
+bool is_among(Reason reason, std::initializer_list<Reason> reasons) {
+  return std::ranges::find(reasons, reason) != reasons.end();
+}
+
+bool mentions(const AuditEntry& entry, std::string_view words) {
+  return entry.detail.find(words) != std::string::npos;
+}
+
+/// Whether the logged decision is that of the rules, and so can be compared with another policy's.
+bool decided_by_rules(const AuditEntry& entry) {
+  if (entry.decision != Decision::deny) return entry.decision != Decision::error;
+  if (entry.reason == redirect_denied) return entry.stops.size() > 1;
+  if (entry.reason == inspection_required) return entry.method != "CONNECT";
+  return report_mode_relaxes(entry.reason) ||
+         is_among(entry.reason, {host_denied, reserved_address, address_denied, method_not_allowed,
+                                 path_not_allowed, query_not_allowed});
+}
+
+/// Whether the rules let a request pass that something else then ended.
+bool passed_rules(const AuditEntry& entry) {
+  if (is_among(entry.reason, {revoked, headers_too_large, too_many_redirects, inspection_required}))
+    return false;
+  return !entry.rule.empty() ||
+         is_among(entry.reason, {dns_failure, connect_failed, tls_failed, bad_response, timeout});
+}
+
+Request::Kind kind_of(const AuditEntry& entry) {
+  if (entry.method != "CONNECT")
+    return mentions(entry, "WebSocket") ? Request::Kind::websocket : Request::Kind::http;
+  return entry.reason == protocol_not_allowed ? Request::Kind::raw : Request::Kind::tunnel;
+}
+
+struct Judged {
+  Verdict verdict;
+  std::string_view unknown;
+};
+
+/// What the verdict rests on that the log does not hold.
+std::string_view missing_fact(const AuditEntry& entry, const AuditEntry::Stop& stop, const Verdict& verdict) {
+  constexpr std::string_view no_target = "the rule looks at paths or queries, which need --audit-targets";
+  if (!stop.target && is_among(verdict.why.reason, {path_not_allowed, query_not_allowed})) return no_target;
+  if (verdict.decision == Decision::deny) return {};
+  const Terms& terms = verdict.grant->terms();
+  if (mentions(entry, "the proxy's own")) return "the address was the proxy's own";
+  if (entry.method == "CONNECT") {
+    const bool was_opaque = stop.address && entry.sent_bytes;
+    return was_opaque && terms.inspect ? "the tunnel would be inspected, and its requests are not in the log"
+                                       : "";
+  }
+  if (!stop.target && (terms.paths || terms.query || (terms.methods && mentions(entry, "_method"))))
+    return no_target;
+  if (entry.from_job && entry.reason == path_not_allowed && terms.paths)
+    return "a job may have paths of its own";
+  return {};
+}
+
+Judged judge_stop(const Policy& policy, const Role& role, base::Date day, const AuditEntry& entry,
+                  const AuditEntry::Stop& stop) {
+  const bool keeps_method = &stop == entry.stops.data() || entry.method == "HEAD";
+  const auto judge = [&](bool tls) {
+    const Request request{{tls, stop.authority, stop.target.value_or("/")},
+                          keeps_method ? entry.method : "GET",
+                          kind_of(entry)};
+    return decide(policy, role, request, day, {}, [&](const std::string&) {
+      return stop.address ? std::optional(std::vector{*stop.address}) : std::nullopt;
+    });
+  };
+  const std::uint16_t port = stop.authority.port;
+  const bool plain = port == 80 || entry.reason == inspection_required;
+  Verdict verdict = judge(!plain);
+  std::string_view unknown = missing_fact(entry, stop, verdict);
+  if (!plain && port != 443 && judge(false).decision != verdict.decision)
+    unknown = "the rule needs https, and the log has no scheme";
+  return {std::move(verdict), unknown};
+}
+
+Judged judge_entry(const Policy& policy, base::Date day, const AuditEntry& entry) {
+  const Role* role = policy.role(entry.role);
+  if (role == nullptr) return {{Decision::deny, {auth_required}}};
+  Judged whole = judge_stop(policy, *role, day, entry, entry.stops.front());
+  for (const AuditEntry::Stop& stop : std::span(entry.stops).subspan(1)) {
+    if (whole.verdict.decision == Decision::deny || !whole.unknown.empty() ||
+        whole.verdict.grant->terms().redirects == RedirectMode::pass)
+      break;
+    Judged hop = judge_stop(policy, *role, day, entry, stop);
+    if (hop.verdict.decision == Decision::deny) hop.verdict.why.reason = redirect_denied;
+    if (hop.verdict.decision != Decision::allow || !hop.unknown.empty()) whole = std::move(hop);
+  }
+  return whole;
+}
+
+}  // namespace
+
+void Replay::add(const AuditEntry& entry) {
+  const bool comparable = decided_by_rules(entry);
+  if (entry.role.empty() || entry.stops.empty() || (!comparable && !passed_rules(entry))) {
+    ++totals_.other;
+    return;
+  }
+  const auto [verdict, unknown] = judge_entry(policy_, day_, entry);
+  const bool refused = verdict.decision == Decision::deny;
+  if (!unknown.empty()) {
+    ++totals_.undecided;
+  } else if (comparable ? verdict.decision == entry.decision : !refused) {
+    ++(comparable ? totals_.unchanged : totals_.other);
+    return;
+  } else {
+    ++totals_.changed;
+    totals_.refused += refused ? 1 : 0;
+  }
+  const Authority& asked = entry.stops.front().authority;
+  ++findings_[{unknown, entry.role, asked.host.text(), asked.port, entry.method, entry.decision, entry.reason,
+               verdict.decision, verdict.why.reason, verdict.why.rule,
+               refused || !verdict.addresses.empty()}];
+}
+
+}  // namespace sallyport::policy

@@ -1,0 +1,1 @@
+sallyport_lab_tests(test_import.py test_review.py test_schema.py)
