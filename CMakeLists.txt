@@ -20,6 +20,7 @@ add_subdirectory(policy)
 add_subdirectory(resolver)
 add_subdirectory(proxy)
 add_subdirectory(sandbox-runner)
+include(cmake/install.cmake)
 
 if(SALLYPORT_TESTS)
   enable_testing()
