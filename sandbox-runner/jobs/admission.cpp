@@ -1,6 +1,6 @@
 #include "sandbox-runner/jobs/admission.hpp"
 
-#include <boost/json/parse.hpp>
+#include <boost/json/parser.hpp>
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
@@ -63,8 +63,10 @@ void check_input(const Service& service, const Principal& caller, const Profile&
 Request parse_request(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   json::error_code error;
-  const json::value document = json::parse(text, error);
-  if (error) malformed("the request is not JSON in UTF-8: " + error.message());
+  json::parser parser;
+  const std::string_view read = text.substr(0, parser.write(text, error));
+  if (error) malformed("the request is not JSON in UTF-8: " + error.message() + " on line " + std::to_string(std::ranges::count(read, '\n') + 1));
+  const json::value document = parser.release();
   if (!document.is_object()) malformed("the request must be a JSON object");
   const json::object& fields = document.get_object();
   constexpr std::array<std::string_view, 5> known{"profile", "code", "inputs", "recipient", "workflow"};

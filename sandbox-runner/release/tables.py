@@ -16,6 +16,7 @@ ROWS_ABOVE_HEADER = 20
 FORMS = {"integer": re.compile(r"-?[0-9]{1,30}"), "decimal": re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?"),
          "date": re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")}
 EXPECTED = {"integer": "a whole number", "decimal": "a plain number, such as -1234.50", "date": "a date as YYYY-MM-DD"}
+NEGATIVE = re.compile(r"[-\u2212](.+)|\((.+)\)|(.+)-")
 # By decimal mark: digits in threes or not grouped at all, then a fraction.
 NUMBERS = {mark: re.compile(rf"([0-9]+|[1-9][0-9]{{0,2}}(?:[{group} \u00a0\u202f'\u2019][0-9]{{3}})+)"
                             rf"(?:[{mark}]([0-9]+))?") for mark, group in ((".", ","), (",", "."))}
@@ -89,12 +90,11 @@ def find_header(text: str, wanted: list[str]) -> tuple[list[str], Iterator[tuple
 
 
 def number(cell: str, mark: str) -> str | None:
-    negative = cell[0] in "-\u2212" or (cell[0], cell[-1]) == ("(", ")")
-    match = NUMBERS[mark].fullmatch(cell[1:-1] if negative and cell[0] == "(" else
-                                    cell[1:] if negative or cell[0] == "+" else cell)
+    signed = NEGATIVE.fullmatch(cell)
+    match = NUMBERS[mark].fullmatch(signed[signed.lastindex or 0] if signed else cell.removeprefix("+"))
     if not match:
         return None
-    return "-" * negative + re.sub("[^0-9]", "", match[1]) + ("." + match[2] if match[2] else "")
+    return ("-" if signed else "") + re.sub("[^0-9]", "", match[1]) + ("." + match[2] if match[2] else "")
 
 
 def plain_numbers(name: str, cells: list[str], lines: list[int], rules: Rules) -> list[str]:

@@ -270,6 +270,11 @@ class Reader {
         service_.inputs[id] = {path(node.require("path")), plain_name(node.require("tenant")),
                                classification(node.require("classification")),
                                principals(node.require("readers")), principals(node.require("recipients"))};
+    for (const Node& reader : node.require("readers").items()) {
+      if (const std::string& tenant = service_.principals.at(reader.text()).tenant; tenant != input.tenant) {
+        reader.fail(quote(reader.text()) + " is of the tenant " + quote(tenant) + ", and cannot read an input of " + quote(input.tenant));
+      }
+    }
     if (const Node* roles = node.find("network_roles")) {
       for (const Node& role : roles->items()) input.network_roles.insert(role.text());
     }

@@ -11,7 +11,7 @@ NOTE = writing(notes_csv="note\nhello\n")
 
 
 def test_a_refused_request_leaves_nothing(site):
-    site.inputs["theirs"] = site.inputs["bank-march"] | {"tenant": "other", "readers": ["rival", "analyst"]}
+    site.inputs["theirs"] = site.inputs["bank-march"] | {"tenant": "other", "readers": ["rival"]}
     assert site.run(limits={"memory": "9GB"})["reason"] == "bad_request"
     assert site.run(inputs={"ledger": "ledger-march", "bank": "theirs"})["reason"] == "input_not_available"
     assert site.run(caller="rival")["reason"] == "input_not_available"

@@ -42,7 +42,7 @@ GERMAN = ("\ufeffLedger, March;;\r\n\r\n Amount ;Customer;\"Invoice ID\";\r\n1.2
 
 @pytest.mark.parametrize("ledger", [
     GERMAN,
-    "sep=,\r" + LEDGER.replace("\n", "\r").replace("12400.00", '"12,400.00"').rstrip(),
+    "sep=,\r" + LEDGER.replace("\n", "\r").replace("12400.00", '"12,400.00"').replace("-120.50", "120.50-").rstrip(),
     LEDGER.replace(",", "\t").replace("-120", "\u2212120"),
 ], ids=["semicolons", "commas", "tabs"])
 def test_an_export_gives_the_same_result_however_it_was_saved(server, ledger):

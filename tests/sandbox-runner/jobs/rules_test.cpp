@@ -20,7 +20,7 @@ principals:
   boss: {tenant: a}
   clerk: {tenant: a}
 inputs:
-  books: {path: books.csv, tenant: a, classification: confidential, readers: [agent, stranger], recipients: [boss]}
+  books: {path: books.csv, tenant: a, classification: confidential, readers: [agent, gone], recipients: [boss]}
   rates: {path: /rates.csv, tenant: a, classification: public, readers: [agent], recipients: [boss, clerk]}
 profiles:
   secret@1: &secret
@@ -51,7 +51,8 @@ std::string refusal_of(const std::function<void()>& work) {
 }
 
 TEST(Admission, RefusesAndNeverAdjusts) {
-  const Service service = or_fail(edited());
+  Service service = or_fail(edited());
+  service.inputs.at("books").readers.insert("stranger");  // The loader refuses this; admission must as well.
   const std::vector<std::array<const char*, 5>> cases{
       {"agent", "secret@1", "books", "boss", "admitted"},
       {"agent", "online@1", "rates", "boss", "admitted"},
@@ -89,7 +90,8 @@ TEST(Admission, ARequestHasItsFiveFieldsOnce) {
       {start + R"("workflow": "a\nb"})", "no control character"},
       {start + R"("inputs": {}})", "'workflow' is missing"},
       {start + R"("workflow": "w"} {})", "not JSON"},
-      {std::string(100'000, '['), "not JSON"},
+      {start + "\n\n// why\n}", "syntax error on line 3"},
+{std::string(100'000, '['), "not JSON"},
   };
   for (const auto& each : cases)
     EXPECT_TRUE(contains(refusal_of([&] { parse_request(each.first); }), each.second));
@@ -107,7 +109,7 @@ TEST(Delivery, FollowsTheServiceFileOfTheMoment) {
   EXPECT_FALSE(may_receive(or_fail(edited("boss: {", "boss: {disabled: true, ")), job));
   EXPECT_FALSE(may_receive(or_fail(edited("[boss, clerk, gone]", "[clerk]")), job));
   EXPECT_FALSE(may_receive(or_fail(edited("books:", "renamed:")), job));
-  EXPECT_FALSE(may_receive(or_fail(edited("books.csv, tenant: a", "books.csv, tenant: b")), job));
+  EXPECT_FALSE(may_receive(or_fail(edited()), {.tenant = "b", .request = job.request}));
 }
 
 TEST(ServiceFile, NamesEachMistake) {
@@ -116,7 +118,8 @@ TEST(ServiceFile, NamesEachMistake) {
       {"secret@2", "secret", "NAME@VERSION"},
       {"[secret@1]", "[secret@9]", "'secret@9' is not under `profiles`"},
       {"readers: [agent]", "readers: [agnet]", "'agnet' is not under `principals`"},
-      {"environment: system", "environment: latest", "64 hex digits"},
+      {"readers: [agent]", "readers: [stranger]", "is of the tenant 'b', and cannot read an input of 'a'"},
+{"environment: system", "environment: latest", "64 hex digits"},
       {"environment: system", "environment: system\n    limit: {}", "did you mean 'limits'?"},
       {"environment: system", "environment: system\n    limits: {disk: 0}", "disk must be from 4KiB"},
       {"out.csv", "out.html", "ends in .csv or .json"},
