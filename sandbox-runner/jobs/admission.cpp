@@ -65,7 +65,9 @@ Request parse_request(std::string_view text) {
   json::error_code error;
   json::parser parser;
   const std::string_view read = text.substr(0, parser.write(text, error));
-  if (error) malformed("the request is not JSON in UTF-8: " + error.message() + " on line " + std::to_string(std::ranges::count(read, '\n') + 1));
+  if (error)
+    malformed("the request is not JSON in UTF-8: " + error.message() + " on line " +
+              std::to_string(std::ranges::count(read, '\n') + 1));
   const json::value document = parser.release();
   if (!document.is_object()) malformed("the request must be a JSON object");
   const json::object& fields = document.get_object();

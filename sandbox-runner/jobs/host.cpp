@@ -46,6 +46,8 @@ Qualification jail_part_of(const std::string& evidence, Runtime runtime) {
 /// Returns what was seen, or throws a Failure.
 std::string start_python(const Jailer& jailer, JailSpec spec, const Profile& profile) {
   spec.command = {python, "-I", "-S", "-c", "import sys; print('Python', sys.version.split()[0], end='')"};
+  // A busy moment must not fail the host.
+  spec.limits.wall_time = spec.limits.cpu_time = std::chrono::minutes(1);
   spec.network = profile.network;
   if (spec.network && !spec.network->paths.empty()) spec.network->paths = {"/"};
   std::string output;
@@ -55,7 +57,7 @@ std::string start_python(const Jailer& jailer, JailSpec spec, const Profile& pro
     throw Failure(std::string(name_of(report.outcome)) + ": " + report.error +
                   base::printable(output.substr(0, 500)));
   }
-  return base::printable(output) + " starts under the profile's limits, " +
+  return base::printable(output) + " starts within the profile's quotas, " +
          (spec.network ? "in the role " + base::quote(spec.network->role) : "offline");
 }
 

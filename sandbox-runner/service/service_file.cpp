@@ -272,7 +272,8 @@ class Reader {
                                principals(node.require("readers")), principals(node.require("recipients"))};
     for (const Node& reader : node.require("readers").items()) {
       if (const std::string& tenant = service_.principals.at(reader.text()).tenant; tenant != input.tenant) {
-        reader.fail(quote(reader.text()) + " is of the tenant " + quote(tenant) + ", and cannot read an input of " + quote(input.tenant));
+        reader.fail(quote(reader.text()) + " is of the tenant " + quote(tenant) +
+                    ", and cannot read an input of " + quote(input.tenant));
       }
     }
     if (const Node* roles = node.find("network_roles")) {

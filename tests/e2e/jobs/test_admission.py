@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 from lab import BUILD
-from serving import EXAMPLE, HONEST, MISMATCHES, ending, runner, sha256, writing
+from serving import EXAMPLE, HONEST, MISMATCHES, SLEEP, ending, runner, sha256, writing
 
 FAIL = "raise SystemExit(3)"
 NOTE = writing(notes_csv="note\nhello\n")
@@ -76,7 +76,11 @@ def test_a_fourth_attempt_and_invented_workflows_are_refused(site):
 def test_attempts_share_the_workflows_cpu_time_even_when_submitted_together(site):
     site.simplify(retry={"attempts": 9, "cpu_time": "900ms"}, limits={"cpu_time": "600ms"})
     server = site.serve()
-    records = [server.wait(each) for each in [server.submit("while True: pass", workflow="w") for _ in range(3)]]
+    blockers = [server.submit(SLEEP) for _ in range(2)]
+    attempts = [server.submit("while True: pass", workflow="w") for _ in range(3)]
+    for blocker in blockers:
+        server.call("POST", f"/v1/jobs/{blocker['id']}/cancel")
+    records = [server.wait(each) for each in attempts]
     granted = sorted(each["configuration"]["limits"]["cpu_time_ms"] for each in records if each["configuration"])
     assert granted[-1] == 600 and sum(granted) <= 900
     assert {each["reason"] for each in records} == {"cpu_time", "cpu_budget_exhausted"}
@@ -87,7 +91,7 @@ def test_a_job_runs_on_its_snapshot_and_under_the_rights_of_its_start(site):
     site.service["queue"] = {"running": 1}
     site.inputs["copy"] = site.inputs["bank-march"] | {"readers": ["analyst"]}
     server = site.serve()
-    first = server.submit("import time; time.sleep(100)")
+    first = server.submit(SLEEP)
     honest, revoked = server.submit(), server.submit(inputs={"ledger": "ledger-march", "bank": "copy"})
     (site.folder / "ledger.csv").write_text("changed")
     site.inputs["copy"]["readers"] = []

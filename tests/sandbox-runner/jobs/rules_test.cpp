@@ -91,7 +91,7 @@ TEST(Admission, ARequestHasItsFiveFieldsOnce) {
       {start + R"("inputs": {}})", "'workflow' is missing"},
       {start + R"("workflow": "w"} {})", "not JSON"},
       {start + "\n\n// why\n}", "syntax error on line 3"},
-{std::string(100'000, '['), "not JSON"},
+      {std::string(100'000, '['), "not JSON"},
   };
   for (const auto& each : cases)
     EXPECT_TRUE(contains(refusal_of([&] { parse_request(each.first); }), each.second));
@@ -119,7 +119,7 @@ TEST(ServiceFile, NamesEachMistake) {
       {"[secret@1]", "[secret@9]", "'secret@9' is not under `profiles`"},
       {"readers: [agent]", "readers: [agnet]", "'agnet' is not under `principals`"},
       {"readers: [agent]", "readers: [stranger]", "is of the tenant 'b', and cannot read an input of 'a'"},
-{"environment: system", "environment: latest", "64 hex digits"},
+      {"environment: system", "environment: latest", "64 hex digits"},
       {"environment: system", "environment: system\n    limit: {}", "did you mean 'limits'?"},
       {"environment: system", "environment: system\n    limits: {disk: 0}", "disk must be from 4KiB"},
       {"out.csv", "out.html", "ends in .csv or .json"},
