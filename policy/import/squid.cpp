@@ -53,8 +53,9 @@ base::Result<Imported> import_squid(std::string_view source, const std::string& 
       allow.add_comment(comment);
     }
   }
+  if (!has_entries) return base::Error{base::printable(file) + " holds no names"};
   auto imported = draft.finish("roles:\n  default:\n" + allow.to_yaml("    ", "allow"));
-  if (imported && has_entries && allow.empty())
+  if (imported && allow.empty())
     return base::Error{"no line can be imported. The last: " + imported->notes.back()};
   return imported;
 }

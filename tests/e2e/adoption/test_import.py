@@ -131,6 +131,7 @@ def test_srt_denying_everything(convert):
     ("smokescreen", ACL + "global_deny_list: ['bad*.example']", "source:3: the denied entry"),
     ("squid", "acl ok dstdomain .example.com", "this is squid.conf"),
     ("squid", "a.example".encode("utf-16"), "UTF-8"),
+    ("squid", "# Nothing.\n", "source holds no names"),
     ("squid", "https://a.example/", "no line can be imported"),
     ("srt", '{"network":\n{"allowedDomains" []}}', "source:2: this is not valid JSON"),
     ("srt", '{"network": {"deniedDomains": "a.example"}}', "list of strings"),
