@@ -1,10 +1,13 @@
 """What `cmake --install` leaves, used from where it lands."""
+import os
 import re
+import shutil
+import socket
 import subprocess
 
 import pytest
 
-from lab import BUILD
+from lab import BUILD, ROOT
 
 
 def run(*command, **options):
@@ -30,6 +33,23 @@ def test_the_units_verify_and_name_the_installed_files(prefix):
     reload_check = re.search(r"^ExecReload=(.*)", units[1].read_text(), re.M)[1]
     assert f"{prefix}/etc/sallyport/policy.yaml is valid" in run(*reload_check.split()).stdout
     assert f" {prefix}/bin/sallyport-runner " in (prefix / "share/sallyport/apparmor/sallyport-runner").read_text()
+
+
+@pytest.mark.parametrize("name, made", [("sallyport", "control"), ("sallyport-runner", "database")])
+def test_the_units_commands_start_and_say_so(prefix, tmp_path, name, made):
+    shutil.copytree(ROOT / "examples/reconciliation", prefix / "etc/sallyport", dirs_exist_ok=True)
+    unit = (prefix / f"lib/systemd/system/{name}.service").read_text().replace("\\\n", "")
+    command = re.search(r"^ExecStart=(.*) \$\w+$", unit, re.M)[1]
+    command = re.sub(r" /(run|var/lib)/[\w-]+", f" {tmp_path}", command)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("\0" + name)
+        manager.settimeout(120)
+        with subprocess.Popen(command.split(), env={**os.environ, "NOTIFY_SOCKET": "@" + name}) as service:
+            try:
+                assert b"READY=1" in manager.recv(100) and (tmp_path / made).exists()
+            finally:
+                service.terminate()
+    assert service.returncode == 0
 
 
 def test_installing_again_keeps_the_policy(prefix):
