@@ -33,6 +33,8 @@ add_link_options(-Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
 
 if(SALLYPORT_SANITIZERS)
   add_compile_options(-fsanitize=${SALLYPORT_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  # That check opens a pipe, and reports a false fault when the program has run out of descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${SALLYPORT_SANITIZERS})
 else()
   add_compile_options(-fstack-protector-strong -fstack-clash-protection)

@@ -151,8 +151,7 @@ def test_busy_kept_alive_connections_cannot_starve_a_role(serve, wires, flood, s
 
 def test_running_out_of_descriptors(serve, wires):
     proxy = serve(allowing("ok.example", "{host: ok.example, ports: [22], protocol: tcp}"), "--max-connections", 1000)
-    # A sanitizer opens files of its own on first use of some checks.
-    assert served(proxy) and proxy.ask_tunnel("10.0.0.1:1")[1].status == 403
+    assert served(proxy)
     resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (100, 100))
     answers = [proxy.ask_tunnel("ok.example:22") for _ in range(100)]
     wires += [wire for wire, _ in answers]
