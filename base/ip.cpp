@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 
 #include "base/text.hpp"
@@ -50,13 +51,15 @@ IpAddress IpAddress::masked(unsigned prefix) const {
 }
 
 std::string IpAddress::to_string() const {
-  if (is_v4()) {  // Every audit line shows two of these, and inet_ntop formats them through sprintf.
-    std::string text = std::to_string(bytes_[0]);
-    for (const std::uint8_t byte : bytes().subspan(1)) (text += '.') += std::to_string(byte);
-    return text;
-  }
   std::array<char, INET6_ADDRSTRLEN> text{};
-  return inet_ntop(AF_INET6, bytes_.data(), text.data(), text.size());
+  if (!is_v4()) return inet_ntop(AF_INET6, bytes_.data(), text.data(), text.size());
+  // Every audit line shows two of these, and inet_ntop formats them through sprintf.
+  char* end = text.data();
+  for (const std::uint8_t byte : bytes()) {
+    end = std::to_chars(end, end + 3, byte).ptr;
+    *end++ = '.';
+  }
+  return {text.data(), end - 1};
 }
 
 Result<IpRange> IpRange::parse(std::string_view text) {
@@ -80,12 +83,6 @@ Result<IpRange> IpRange::parse(std::string_view text) {
   // Mapped addresses are compared as IPv4 everywhere, so a range of them has to be IPv4 too.
   if (!address->is_v4() && address->unmapped().is_v4()) return IpRange{address->unmapped(), length - 96};
   return range;
-}
-
-bool IpRange::contains(const IpAddress& address) const {
-  if (address.is_v4() != network.is_v4()) return false;
-  if (prefix >= 8 && address.bytes()[0] != network.bytes()[0]) return false;
-  return address.masked(prefix) == network;
 }
 
 std::string IpRange::to_string() const {

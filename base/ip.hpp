@@ -51,7 +51,11 @@ struct IpRange {
   /// "10.0.0.0/8", or one address. Bits set after the prefix are an error: the intent is unclear.
   static Result<IpRange> parse(std::string_view text);
 
-  bool contains(const IpAddress& address) const;
+  bool contains(const IpAddress& address) const {
+    if (address.is_v4() != network.is_v4()) return false;
+    if (prefix >= 8 && address.bytes()[0] != network.bytes()[0]) return false;
+    return address.masked(prefix) == network;
+  }
   bool is_single_address() const { return prefix == network.bits(); }
   std::string to_string() const;
 

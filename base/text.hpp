@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -54,6 +55,15 @@ constexpr std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view part = text.substr(0, end);
   text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
   return part;
+}
+
+/// Grows `out` once for all parts, none of which may lie in it. Inlined, a literal is copied without a call.
+template <std::same_as<std::string_view>... Parts>
+[[gnu::always_inline]] inline void append(std::string& out, Parts... parts) {
+  const std::size_t start = out.size();
+  out.append((parts.size() + ...), '\0');
+  char* next = out.data() + start;
+  ((next = std::copy(parts.begin(), parts.end(), next)), ...);
 }
 
 std::string to_lower(std::string_view text);

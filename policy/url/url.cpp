@@ -20,7 +20,7 @@ bool is_slash(char c) {
 }
 
 std::string_view take_before(std::string_view& text, std::string_view stops) {
-  const std::string_view part = text.substr(0, text.find_first_of(stops));
+  const std::string_view part = text.substr(0, std::ranges::find_first_of(text, stops) - text.begin());
   text.remove_prefix(part.size());
   return part;
 }

@@ -1,5 +1,7 @@
 #include "proxy/http/head.hpp"
 
+#include <array>
+
 #include "policy/operations.hpp"
 
 namespace sallyport::proxy::http {
@@ -16,14 +18,13 @@ constexpr std::size_t max_method_bytes = 32;
 
 /// Origins put all sorts into values. Only what could end a line or a C string is dangerous there.
 bool has_forbidden_byte(std::string_view line, bool lenient) {
-  unsigned found = 0;  // No early exit, so that the loops vectorise.
-  if (lenient) {
-    for (const char c : line) found |= static_cast<unsigned>(c == '\0') | static_cast<unsigned>(c == '\r');
-  } else {
-    for (const char c : line)
-      found |= static_cast<unsigned>(base::is_control(c)) & static_cast<unsigned>(c != '\t');
-  }
-  return found != 0;
+  if (lenient) return line.find('\0') != npos || line.find('\r') != npos;
+  static constexpr auto forbidden = [] {
+    std::array<bool, 256> table{};
+    for (int c = 0; c < 128; ++c) table[c] = base::is_control(static_cast<char>(c)) && c != '\t';
+    return table;
+  }();
+  return std::ranges::any_of(line, [](unsigned char c) { return forbidden[c]; });
 }
 
 base::Result<std::string_view> take_line(std::string_view& text, bool lenient) {

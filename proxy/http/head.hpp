@@ -119,7 +119,8 @@ class ResponseHead : public Head {
 };
 
 inline void append_field(std::string& out, std::string_view name, std::string_view value) {
-  out.append(name).append(": ").append(value).append("\r\n");
+  using namespace std::string_view_literals;
+  base::append(out, name, ": "sv, value, "\r\n"sv);
 }
 
 }  // namespace sallyport::proxy::http

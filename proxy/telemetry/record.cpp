@@ -9,6 +9,8 @@
 namespace sallyport::proxy {
 namespace {
 
+using namespace std::string_view_literals;
+
 /// Writes a JSON object straight into the log's buffer. Building a JSON value would cost more than the
 /// request.
 class Object {
@@ -17,14 +19,7 @@ class Object {
 
   /// For text that we made, which needs no escaping. Empty text is null.
   void word(std::string_view name, std::string_view value) {
-    key(name);
-    if (value.empty()) {
-      out_ += "null";
-      return;
-    }
-    out_ += '"';
-    out_ += value;
-    out_ += '"';
+    value.empty() ? member(name, "null"sv) : member(name, "\""sv, value, "\""sv);
   }
 
   void text(std::string_view name, std::string_view value) {
@@ -39,21 +34,17 @@ class Object {
   }
 
   void number(std::string_view name, std::uint64_t value) {
-    key(name);
     std::array<char, 20> digits;
-    out_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+    member(name, std::string_view(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr));
   }
 
   void number_or_null(std::string_view name, std::uint64_t value) {
     value == 0 ? word(name, "") : number(name, value);
   }
 
-  void key(std::string_view name) {
-    out_ += std::exchange(separator_, ',');
-    out_ += '"';
-    out_ += name;
-    out_ += '"';
-    out_ += ':';
+  [[gnu::always_inline]] void member(std::string_view name, auto... value) {
+    base::append(out_, std::string_view(&separator_, 1), "\""sv, name, "\":"sv, value...);
+    separator_ = ',';
   }
 
   void close() { out_ += '}'; }
@@ -99,7 +90,7 @@ void append_audit_line(std::string& out, const Record& record, std::chrono::syst
   line.number("duration_ms", record.duration.count());
   if (!record.detail.empty()) line.text("detail", record.detail);
   if (!record.hops.empty()) {
-    line.key("redirects");
+    line.member("redirects");
     for (const Hop& hop : record.hops) {
       out += &hop == record.hops.data() ? '[' : ',';
       Object object(out);
