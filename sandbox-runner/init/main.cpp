@@ -118,12 +118,14 @@ void fill_home() {
   build_root(*blueprint, std::move(sources));
   fill_home();
   tell({Kind::built}, std::array{open_in_root("/outputs").get()});
+  if (native) {  // While the runner starts its watchdog.
+    make_read_only(root_folder);
+    enter(root_folder);
+    confine(blueprint->job);
+  }
   if (next_order().message.kind != Kind::start) fail("understand the runner", EBADMSG);
   if (!native) run_under_gvisor(*blueprint, runsc);
 
-  make_read_only(root_folder);
-  enter(root_folder);
-  confine(blueprint->job);
   const pid_t child = start(blueprint->job.command, blueprint->job.environment);
   tell({Kind::ended, reap_until(child, wire::channel_fd, blueprint->backstop_ms)});
   ::_exit(0);  // The kernel now kills whatever else is in the PID namespace.
