@@ -61,6 +61,12 @@ Fd clone_mount(const std::string& path) {
                  "bind " + path));
 }
 
+void attach_in(int root, const Fd& tree, const std::string& target) {
+  const Fd point = find_or_make(root, target, type_of(tree));
+  must(::move_mount(tree.get(), "", point.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+       "mount " + target + " in the jail");
+}
+
 void mount_tmpfs(const char* folder, const std::string& options) {
   ::mkdir(folder, 0755);
   must(::mount("tmpfs", folder, "tmpfs", inert, ("mode=755" + options).c_str()), "mount a tmpfs");
@@ -118,7 +124,7 @@ void add(const wire::Node& node, const Fd& source, int root) {
       write_file(parent_of(root, node.target).get(), name_of(node.target), node.source, 0555);
       break;
     case Kind::system:
-    case Kind::device: attach(source, root_folder, node.target); break;
+    case Kind::device: attach_in(root, source, node.target); break;
     case Kind::share: add_share(node, source); break;
     case Kind::scratch: add_scratch(node); break;
     case Kind::proc: mount_proc(root_folder, "invisible"); break;
@@ -153,9 +159,7 @@ std::vector<Fd> open_sources(const wire::Blueprint& blueprint, std::vector<Fd>& 
 }
 
 void attach(const Fd& tree, const char* root, const std::string& target) {
-  const Fd point = find_or_make(open_root(root).get(), target, type_of(tree));
-  must(::move_mount(tree.get(), "", point.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-       "mount " + target + " in the jail");
+  attach_in(open_root(root).get(), tree, target);
 }
 
 void mount_proc(const char* root, const char* hide) {

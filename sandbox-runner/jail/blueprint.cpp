@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/text.hpp"
 #include "sandbox-runner/system/embedded.hpp"
@@ -52,7 +53,12 @@ void add_system(Nodes& nodes, const std::string& root) {
     nodes.push_back({Kind::system, "/etc/" + name, root + "/etc/" + name});
   };
   for (const char* name : shared_settings) {
-    if (::faccessat(etc.get(), name, F_OK, 0) == 0) add(name);
+    struct stat info{};
+    if (::fstatat(etc.get(), name, &info, 0) < 0) continue;
+    // A small file is quicker to copy than to mount.
+    const bool small = S_ISREG(info.st_mode) && (info.st_mode & S_IROTH) != 0 && info.st_size <= 16 * 1024;
+    const auto content = small ? read_at(etc.get(), name) : std::nullopt;
+    content ? nodes.push_back({Kind::file, "/etc/" + std::string(name), *content}) : add(name);
   }
   // Debian's JDK does not start without its settings, whose folder is named after its version.
   const base::Fd jvms = open_folder(AT_FDCWD, root + "/usr/lib/jvm");
