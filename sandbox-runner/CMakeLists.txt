@@ -71,7 +71,7 @@ include(service/service.cmake)
 add_executable(sallyport-runner cli/commands.cpp cli/main.cpp cli/service_commands.cpp)
 target_link_libraries(sallyport-runner PRIVATE sallyport_jobs CLI11::CLI11)
 
-# Loading shared libraries would take 4 ms of every run, a third of the jail's whole start-up. These archives
+# Loading shared libraries would take a third of the jail's whole start-up. These archives
 # come after all of our own libraries, so --as-needed drops their shared twins. Only the C library stays shared.
 if(NOT SALLYPORT_SANITIZERS)
   target_compile_options(sallyport_base PRIVATE -ffunction-sections)

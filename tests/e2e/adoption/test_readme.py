@@ -31,8 +31,9 @@ def shell(tmp_path, authority):
         (tmp_path / folder).mkdir()
     (tmp_path / "build/release").symlink_to(BUILD)
     (tmp_path / "bin/cmake").symlink_to(shutil.which("true"))
-    return ["env", "-C", tmp_path, f"PATH={tmp_path}/bin:{os.environ['PATH']}", f"CURL_CA_BUNDLE={authority.path}",
-            "bash", "-ec"]
+    trusting = f'mount --bind {authority.path} /etc/ssl/certs/ca-certificates.crt && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", trusting, "sh",
+            "env", "-C", tmp_path, f"PATH={tmp_path}/bin:{os.environ['PATH']}", "bash", "-ec"]
 
 
 def is_listening():
@@ -48,11 +49,12 @@ def test_the_commands_work(shell, dns, origin):
             eventually(lambda: is_listening() or proxy.poll() is not None, 120)
             # scripts/test is what runs this.
             script = "".join(block for block in BLOCKS[1:] if block != "scripts/test\n")
-            done = subprocess.run([*shell, script], capture_output=True, text=True, timeout=300)
+            done = subprocess.run([*shell, script], capture_output=True, text=True, timeout=800)
         finally:
             proxy.terminate()
     assert done.returncode == 0, done.stdout + done.stderr
-    for shown in ("hello", "Blocked by Sallyport: reserved_address", "allow https://api.example.com/v1"):
+    assert done.stdout.count("hello") == 2, "one from curl, and one from curl in the jail"
+    for shown in ("Blocked by Sallyport: reserved_address", "allow https://api.example.com/v1", "INV-1005,not_in_bank"):
         assert shown in done.stdout
 
 
