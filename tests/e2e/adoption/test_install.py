@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from lab import BUILD, ROOT
+from lab import ALONE, BUILD, ROOT
 
 
 def run(*command, **options):
@@ -44,7 +44,7 @@ def test_the_units_commands_start_and_say_so(prefix, tmp_path, name, made):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind("\0" + name)
         manager.settimeout(120)
-        with subprocess.Popen(command.split(), env={**os.environ, "NOTIFY_SOCKET": "@" + name}) as service:
+        with subprocess.Popen([ALONE, *command.split()], env={**os.environ, "NOTIFY_SOCKET": "@" + name}) as service:
             try:
                 assert b"READY=1" in manager.recv(100) and (tmp_path / made).exists()
             finally:

@@ -11,7 +11,7 @@ import time
 import requests
 import yaml
 
-from lab import BUILD, ROOT, eventually
+from lab import ALONE, BUILD, ROOT, eventually
 from lab.proxy import allowing
 
 ALERTS, ALERT_CASES = ROOT / "config/prometheus/alerts.yaml", ROOT / "tests/config/alerts_test.yaml"
@@ -54,7 +54,7 @@ def job_service(folder):
     service = yaml.safe_load((folder / "service.yaml").read_text())
     service["principals"]["analyst"]["token_sha256"] = [hashlib.sha256(b"token").hexdigest()]
     (folder / "service.yaml").write_text(yaml.safe_dump(service, sort_keys=False))
-    return running(BUILD / "sallyport-runner", "serve", "--service", folder / "service.yaml",
+    return running(ALONE, BUILD / "sallyport-runner", "serve", "--service", folder / "service.yaml",
                    "--state", folder / "state")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import BUILD, PUBLIC, ROOT, eventually
+from lab import PUBLIC, ROOT, eventually, stand_in_for_build
 
 BLOCKS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
 
@@ -27,13 +27,12 @@ def shell(tmp_path, authority):
     for folder in ("config", "examples", "scripts"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     # The build under test is complete, so building is left out.
-    for folder in ("build", "bin"):
-        (tmp_path / folder).mkdir()
-    (tmp_path / "build/release").symlink_to(BUILD)
+    stand_in_for_build(tmp_path / "build/release")
+    (tmp_path / "bin").mkdir()
     (tmp_path / "bin/cmake").symlink_to(shutil.which("true"))
     trusting = f'mount --bind {authority.path} /etc/ssl/certs/ca-certificates.crt && exec "$@"'
     return ["unshare", "--mount", "sh", "-c", trusting, "sh",
-            "env", "-C", tmp_path, f"PATH={tmp_path}/bin:{os.environ['PATH']}", "bash", "-ec"]
+            "env", "-C", tmp_path, "-u", "SALLYPORT_BUILD", f"PATH={tmp_path}/bin:{os.environ['PATH']}", "bash", "-ec"]
 
 
 def is_listening():

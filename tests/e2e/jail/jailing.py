@@ -21,7 +21,7 @@ USER = 4321  # an ordinary user's id
 def parent_cgroups():
     """On v1 our own. On v2 ours holds processes, so the caller names one that can hand controllers down."""
     if V2:
-        assert "SALLYPORT_TEST_CGROUP" in os.environ, "on cgroup v2 the tests need a cgroup: see docs/jail.md"
+        assert "SALLYPORT_TEST_CGROUP" in os.environ, "on cgroup v2, run the tests under tests/e2e/with-cgroups"
         return [Path(os.environ["SALLYPORT_TEST_CGROUP"])]
     entries = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
     return [CGROUPS / names / path.lstrip("/") for _, names, path in entries

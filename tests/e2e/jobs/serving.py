@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from lab import BUILD, ROOT, eventually
+from lab import ALONE, BUILD, ROOT, eventually
 
 EXAMPLE = ROOT / "examples/reconciliation"
 REQUEST = json.loads((EXAMPLE / "request.json").read_text())
@@ -61,8 +61,8 @@ def check_log(text):
 
 
 def runner(*arguments, under=(), program=BUILD / "sallyport-runner", **options):
-    done = subprocess.run([*map(str, (*under, program, *arguments))], capture_output=True, text=True, timeout=300,
-                          **options)
+    done = subprocess.run([*map(str, (*under, ALONE, program, *arguments))], capture_output=True, text=True,
+                          timeout=300, **options)
     check_log(done.stderr)
     return done
 
@@ -156,8 +156,8 @@ class Server:
         self.site, self.log_path = site, site.folder / f"log-{len(site.servers)}"
         listen = [] if "--listen" in flags else ["--listen", "127.0.0.1:0"]
         with self.log_path.open("w") as log:
-            self.process = subprocess.Popen([BUILD / "sallyport-runner", "serve", "--service", site.save(), "--state",
-                                             site.state, *listen, *flags], stderr=log, **options)
+            self.process = subprocess.Popen([ALONE, BUILD / "sallyport-runner", "serve", "--service", site.save(),
+                                             "--state", site.state, *listen, *flags], stderr=log, **options)
         eventually(lambda: "ready" in self.log or self.process.poll() is not None, 120)
         assert self.process.poll() is None, self.log
         self.port = int(re.search(r"listening on \S+:(\d+)", self.log)[1])

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab import BUILD
+from lab import stand_in_for_build
 from serving import EXAMPLE, MISMATCHES, RELEASED, ending, events, sha256
 
 LEDGER = (EXAMPLE / "ledger.csv").read_text()
@@ -23,7 +23,8 @@ def run_on(server, ledger):
 
 
 def test_one_command_shows_the_reviewers_page(site):
-    done = subprocess.run([EXAMPLE / "run", site.folder], env=os.environ | {"SALLYPORT_BUILD": str(BUILD)},
+    build = stand_in_for_build(site.folder / "build")
+    done = subprocess.run([EXAMPLE / "run", site.folder], env=os.environ | {"SALLYPORT_BUILD": str(build)},
                           capture_output=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert MISMATCHES in done.stdout and f"file://{site.folder}/result/index.html".encode() in done.stdout
