@@ -48,10 +48,13 @@ class TestProxy {
     const base::Fd null(must(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null"));
     const std::string log = folder_.add("log", "");
     const base::Fd errors(must(::open(log.c_str(), O_WRONLY | O_CLOEXEC), "open " + log));
-    process_ = Process::spawn(
-        {find_proxy_program(), "serve", "--allow", origin, "--allow", marker + ".invalid", "--workers", "1",
-         "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--control-socket", control_.control_socket},
-        {{null.get(), 0}, {null.get(), 1}, {errors.get(), 2}});
+    auto [ours, theirs] = make_packet_sockets();
+    lifeline_ = std::move(ours);
+    process_ =
+        Process::spawn({find_proxy_program(), "serve", "--allow", origin, "--allow", marker + ".invalid",
+                        "--workers", "1", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0",
+                        "--control-socket", control_.control_socket, "--private-fd", "3"},
+                       {{null.get(), 0}, {null.get(), 1}, {errors.get(), 2}, {theirs.get(), 3}});
     for (int waited = 0; waited < 3000 && !process_.ends_within(10); ++waited) {
       if (answers()) return;
     }
@@ -70,6 +73,8 @@ class TestProxy {
  private:
   TemporaryFolder folder_;
   SharedProxy control_;
+  /// The proxy exits when this closes, even if we are killed.
+  base::Fd lifeline_;
   Process process_;
 };
 

@@ -5,6 +5,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -25,6 +26,31 @@ bool reach(const sockaddr_storage& address, socklen_t size, int type) {
   set_timeouts(client.get(), 5);
   return ::connect(client.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0 &&
          (type != SOCK_DGRAM || ::send(client.get(), "?", 1, 0) == 1);
+}
+
+constexpr std::string_view folder_prefix = "/tmp/sallyport-qualify-";
+
+void remove_folder(const std::string& path) {
+  ::nftw(
+      path.c_str(), [](const char* each, const struct stat*, int, FTW*) { return ::remove(each); }, 4,
+      FTW_DEPTH | FTW_PHYS);
+}
+
+Fd try_lock(const std::string& path) {
+  Fd folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return folder && ::flock(folder.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(folder) : Fd();
+}
+
+/// A folder gets the mode 755 once it is locked. With that mode, all that it holds is its owner's.
+void sweep_folders() {
+  for (const std::string& name : list_folder(open_folder(AT_FDCWD, "/tmp").get())) {
+    const std::string path = "/tmp/" + name;
+    struct stat info{};
+    if (path.starts_with(folder_prefix) && ::lstat(path.c_str(), &info) == 0 && info.st_uid == ::geteuid() &&
+        info.st_mode == (S_IFDIR | 0755) && try_lock(path)) {
+      remove_folder(path);
+    }
+  }
 }
 
 }  // namespace
@@ -106,15 +132,15 @@ void Origin::serve(const std::string& body) {
   }
 }
 
-TemporaryFolder::TemporaryFolder() {
+TemporaryFolder::TemporaryFolder() : path_(std::string(folder_prefix) + "XXXXXX") {
   if (::mkdtemp(path_.data()) == nullptr) fail("create a folder in /tmp");
+  lock_.reset(must(try_lock(path_).release(), "lock " + path_));
+  sweep_folders();
   must(::chmod(path_.c_str(), 0755), "open up " + path_);
 }
 
 TemporaryFolder::~TemporaryFolder() {
-  ::nftw(
-      path_.c_str(), [](const char* path, const struct stat*, int, FTW*) { return ::remove(path); }, 4,
-      FTW_DEPTH | FTW_PHYS);
+  remove_folder(path_);
 }
 
 std::string TemporaryFolder::add(const std::string& name, const std::string& content) const {

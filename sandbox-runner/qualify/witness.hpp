@@ -58,7 +58,7 @@ class Origin {
   std::thread thread_;
 };
 
-/// A temporary folder, removed with the files in it.
+/// A temporary folder, removed with the files in it. Making one removes those of runners that were killed.
 class TemporaryFolder {
  public:
   TemporaryFolder();
@@ -70,7 +70,8 @@ class TemporaryFolder {
   std::string add(const std::string& name, const std::string& content) const;
 
  private:
-  std::string path_ = "/tmp/sallyport-qualify-XXXXXX";
+  std::string path_;
+  base::Fd lock_;
 };
 
 }  // namespace sallyport::runner

@@ -1,9 +1,11 @@
 """`qualify` passes on a sound host, and notices a broken boundary."""
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from lab import eventually
 from lab.proxy import allowing
 
 
@@ -28,6 +30,18 @@ def test_this_host_qualifies(native, runtime, dns, origin):
     assert (result.code, evidence["passed"], evidence["runtime"]["name"]) == (0, True, runtime)
     assert {"control: allowed request", "IPv6", "vsock", "quota: memory", "neighbour survives"} <= set(checks(result))
     assert (origin.visits, dns.queries) == ([], [])
+
+
+def test_a_kill_ends_its_proxy_and_the_next_run_removes_its_files(native):
+    job = native.launch("qualify")
+    eventually(lambda: any("job" in path.name for path in job.cgroup.children()), 60)
+    held = subprocess.run(["find", f"/proc/{job.process.pid}/fd", "-printf", "%l\n"], capture_output=True, text=True)
+    folders = [Path(path) for path in held.stdout.splitlines() if path.startswith("/tmp/sallyport-qualify-")]
+    job.process.kill()
+    job.process.wait()
+    eventually(lambda: not job.cgroup.processes())
+    assert native.launch("qualify").finish().code == 0
+    assert folders and not any(folder.exists() for folder in folders)
 
 
 def test_a_host_that_cannot_enforce_quotas_does_not(as_user):

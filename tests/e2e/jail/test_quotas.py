@@ -70,6 +70,11 @@ def test_what_python_printed_before_it_was_killed_is_kept(run):
     assert job.finish().outcome == (128 + signal.SIGTERM, "cancelled")
 
 
+def test_what_python_printed_before_a_timeout_is_kept(native):
+    result = native(python("import time; print('x'); time.sleep(600)"), "--wall-time", "5s")
+    assert (result.stdout, result.outcome) == (b"x\n", (124, "wall_time"))
+
+
 def test_a_reader_who_stalls_does_not_hold_up_a_limit(native):
     job = native.start("echo up; yes", "--wall-time", "2s")
     job.line()
