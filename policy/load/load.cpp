@@ -197,7 +197,11 @@ LoadResult allow_hosts(std::span<const std::string> hosts) {
     }
     text += "'" + host + "',\n";
   }
-  return load_one("--allow", text + "]}}}");
+  LoadResult loaded = load_one("--allow", text + "]}}}");
+  if (loaded) return loaded;
+  std::string_view cause = loaded.error().message;
+  base::take_until(cause, ' ');  // The line and column, of a text that the user never saw.
+  return base::Error{"--allow: " + std::string(cause)};
 }
 
 LoadResult allow_any_public_host(const std::string& limits) {

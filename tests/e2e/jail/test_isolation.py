@@ -225,6 +225,7 @@ def test_a_missing_runsc_is_no_fallback(native):
     (["--copy", ""], "empty value"),
     (["--egress-bytes", "1MB"], "the job is offline"),
     (["--role", "x"], "the job is offline"),
+    (["--allow", "https://a.example/"], "--allow: 'https://a.example/' is a URL"),
     (["--allow", "a.example", "--policy", "p.yaml"], "excludes"),
     (["python3"], "the command goes after --"),
 ])
