@@ -1,4 +1,5 @@
 """What a job can see and do on the machine."""
+import contextlib
 import errno
 import fcntl
 import json
@@ -56,8 +57,10 @@ def test_concurrent_jobs_have_different_unprivileged_ids(run):
     ids = []
     for job in jobs:
         job.line()
-        owners = {Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0]
-                  for pid in job.cgroup.processes() - {job.process.pid} if Path(f"/proc/{pid}").exists()}
+        owners = set()
+        for pid in job.cgroup.processes() - {job.process.pid}:
+            with contextlib.suppress(OSError):  # It has ended meanwhile.
+                owners.add(Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0])
         ids += map(int, owners)
     assert ids == [job.finish().report["runtime"]["host_uid"] for job in jobs]
     assert 0 not in ids and ids[0] != ids[1]

@@ -1,5 +1,6 @@
 """A copy of the reconciliation example to edit, and the real `sallyport-runner` on it, driven from outside."""
 import base64
+import contextlib
 import dataclasses
 import hashlib
 import http.client
@@ -218,10 +219,8 @@ class Server:
 
 def is_running(job, program):
     """Whether one of the job's processes has `program` in its command line."""
-    for cgroup in Path("/proc").glob("[0-9]*/cgroup"):
-        try:
-            if job in cgroup.read_text() and program in cgroup.with_name("cmdline").read_text():
+    for process in Path("/proc").iterdir():
+        with contextlib.suppress(OSError):  # It has ended meanwhile, or is no process.
+            if job in (process / "cgroup").read_text() and program in (process / "cmdline").read_text():
                 return True
-        except OSError:
-            pass
     return False
