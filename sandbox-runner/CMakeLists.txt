@@ -38,7 +38,7 @@ endforeach()
 
 # Every run copies init into memory, so it goes without unwinding tables and the C++ library's demangler.
 target_link_options(init_program PRIVATE -Wl,--defsym=_ZN9__gnu_cxx27__verbose_terminate_handlerEv=abort
-                    -Wl,--no-eh-frame-hdr,-z,noseparate-code,-T,${CMAKE_CURRENT_SOURCE_DIR}/init/discard.ld)
+                    -Wl,--no-eh-frame-hdr,-T,${CMAKE_CURRENT_SOURCE_DIR}/init/discard.ld)
 
 add_library(guest_preload MODULE init/guest_preload.cpp)
 target_compile_options(guest_preload PRIVATE -O1 -fno-sanitize=all)

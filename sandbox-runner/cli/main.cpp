@@ -182,6 +182,20 @@ void add_service_commands(CLI::App& app, Arguments& arguments, Action& chosen) {
   }
 }
 
+void add_qualify(CLI::App& parent, Runtime& runtime, Arguments& arguments, Action& chosen) {
+  CLI::App& app = *parent.add_subcommand("qualify", "Prove the jail's boundary on this host");
+  add_runtime(app, runtime);
+  add_flag(app, {"--json", "", "Print JSON, to keep as evidence", Flag::Use::toggle}, arguments);
+  auto* service = add_flag(app, {"--service", "FILE", "Qualify for a profile of this file"}, arguments);
+  auto* profile = add_flag(app, {"--profile", "NAME@VERSION", "That profile"}, arguments);
+  add_flag(app, {"--state", "DIR", "Keep the evidence for jobs in DIR"}, arguments)->needs(service);
+  service->needs(profile)->excludes("--runtime");
+  profile->needs(service);
+  app.callback([&] {
+    if (arguments.has("--service")) chosen = qualify_for_profile;
+  });
+}
+
 /// systemd-run expands "$" in arguments, in some versions, so ours cross it in the environment.
 const char* const scope_variable = "SALLYPORT_SCOPE_ARGUMENT_";
 
@@ -243,20 +257,12 @@ int dispatch(const Words& words, bool in_scope) {
   add_limits(run_app, options.spec);
 
   Runtime runtime = Runtime::native;
-  bool json = false;
-  CLI::App& qualify_app = *app.add_subcommand("qualify", "Prove the jail's boundary on this host");
-  add_runtime(qualify_app, runtime);
-  qualify_app.add_flag("--json", json, "Print JSON, to keep as evidence");
-  auto* service =
-      add_flag(qualify_app, {"--service", "FILE", "Qualify for a profile of this file"}, arguments);
-  auto* profile = add_flag(qualify_app, {"--profile", "NAME@VERSION", "That profile"}, arguments);
-  add_flag(qualify_app, {"--state", "DIR", "Keep the evidence for jobs in DIR"}, arguments)->needs(service);
-  service->needs(profile)->excludes("--runtime");
-  profile->needs(service);
-
   Action action = nullptr;
   // Making their parsers would add to the start-up of every jail.
-  if (words.empty() || words[0] != "run") add_service_commands(app, arguments, action);
+  if (words.empty() || words[0] != "run") {
+    add_qualify(app, runtime, arguments, action);
+    add_service_commands(app, arguments, action);
+  }
 
   // The job's words never reach the parser, which would read some of them as lists or flags.
   const auto dashes = std::ranges::find(words, "--");
@@ -274,11 +280,10 @@ int dispatch(const Words& words, bool in_scope) {
     return run_app.parsed() ? exit_no_jail : 2;  // Any lower code could be the job's own.
   }
   if (!in_scope) restart_in_delegated_scope(words);
-  if (json) arguments.values["--json"] = {"on"};
-  if (qualify_app.parsed() && arguments.has("--service")) action = qualify_for_profile;
   if (action != nullptr) return perform(action, arguments);
   if (arguments.has("--environment")) add_environment(arguments, options.spec);
-  return run_app.parsed() ? run(std::move(options)) : qualify(runtime, json);
+  if (!run_app.parsed()) return qualify(runtime, arguments.has("--json"));
+  return run(std::move(options));
 }
 
 }  // namespace
