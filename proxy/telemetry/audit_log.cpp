@@ -43,26 +43,26 @@ class CountingSink final : public spdlog::sinks::base_sink<spdlog::details::null
   /// Tries the last lost line again. With --audit-required no new line may come to show that the sink is
   /// back.
   void retry() {
-    if (failing) note(write_lines(last_lost_));
+    std::string_view line = last_lost_;
+    if (failing) note(write_lines(line));
   }
 
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
     const std::string_view batch(message.payload.data(), message.payload.size());
-    std::string_view rest;
-    const bool written = write_lines(batch, &rest);
+    std::string_view rest = batch;
+    const bool written = write_lines(rest);
     lost += count_lines(rest);
     if (!written) last_lost_ = batch.substr(batch.rfind('\n', batch.size() - 2) + 1);
     note(written);
   }
 
-  /// Leaves what it could not write in `rest`.
-  bool write_lines(std::string_view lines, std::string_view* rest = nullptr) {
+  /// Leaves what it could not write in `lines`.
+  bool write_lines(std::string_view& lines) {
     // A line that a full disk cut short must not run into the next one.
     std::string_view line_end = mid_line_ ? "\n" : "";
     const bool written = write(line_end) && write(lines);
     if (!written) error_ = base::system_error("audit lines are being lost");
-    if (rest != nullptr) *rest = lines;
     return written;
   }
 
