@@ -12,3 +12,8 @@ sallyport_library(sallyport_base
   yaml_parser.cpp)
 target_link_libraries(sallyport_base PRIVATE OpenSSL::Crypto yaml-cpp)
 target_compile_definitions(sallyport_base PUBLIC SALLYPORT_VERSION="${PROJECT_VERSION}")
+
+# A library of its own, so that a program without a log does not load spdlog.
+find_package(spdlog REQUIRED)
+add_library(sallyport_log STATIC log.cpp)
+target_link_libraries(sallyport_log PUBLIC sallyport_base PRIVATE spdlog::spdlog Threads::Threads)
