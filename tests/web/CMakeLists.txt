@@ -1,0 +1,1 @@
+sallyport_unit_tests(web_tests sallyport_web request_parser_test.cpp server_test.cpp)
