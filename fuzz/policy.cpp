@@ -16,8 +16,8 @@ void exercise(std::string_view input) {
   static const policy::Request request{*policy::Url::parse("http://a.example/"), "GET"};
   const auto internal = [](const std::string&) { return std::vector{base::IpAddress::v4(0x0a010203)}; };
   for (const policy::Role& role : (*loaded)->roles()) {
-    const bool opens =
-        std::ranges::any_of(role.terms, [](const auto& terms) { return !terms.allow_addresses.empty(); });
+    const bool opens = std::ranges::any_of(
+        role.settings, [](const auto& settings) { return !settings.allow_addresses.empty(); });
     require(decide(**loaded, role, request, {}, {}, internal).decision == policy::Decision::deny || opens,
             "only allow_addresses opens a private address to a name");
   }

@@ -7,7 +7,7 @@ sallyport_library(sallyport_policy
   load/load.cpp
   load/policy_tests.cpp
   load/role_reader.cpp
-  load/terms_reader.cpp
+  load/settings_reader.cpp
   load/values.cpp
   operations.cpp
   policy.cpp

@@ -29,34 +29,34 @@ bool overrides_method(std::string_view name) {
   return name == "_method" || name == ".method" || name == "[method";
 }
 
-std::optional<Refusal> check_method(const Terms& terms, const Request& request) {
+std::optional<Refusal> check_method(const RuleSettings& settings, const Request& request) {
   const std::string& method = request.method;
-  if (terms.methods && !listed(*terms.methods, method)) {
-    return Refusal{Reason::method_not_allowed, "the rule allows only " + base::join(*terms.methods, ", "),
+  if (settings.methods && !listed(*settings.methods, method)) {
+    return Refusal{Reason::method_not_allowed, "the rule allows only " + base::join(*settings.methods, ", "),
                    "add " + quote(method) + " to the rule's methods"};
   }
-  if (terms.inject &&
+  if (settings.inject &&
       (base::equals_ignoring_case(method, "TRACE") || base::equals_ignoring_case(method, "TRACK"))) {
     return Refusal{Reason::method_not_allowed, "this method would echo the injected secret"};
   }
-  if (terms.inspect && request.kind == Kind::websocket && !terms.websocket) {
+  if (settings.inspect && request.kind == Kind::websocket && !settings.websocket) {
     return Refusal{Reason::method_not_allowed, "the rule does not allow WebSocket",
                    "add 'websocket: true' to the rule"};
   }
-  if (terms.methods && !terms.query &&
+  if (settings.methods && !settings.query &&
       std::ranges::any_of(query_names(request.url.query()), overrides_method)) {
     return Refusal{Reason::method_not_allowed, "the parameter _method could override the method"};
   }
   return std::nullopt;
 }
 
-std::optional<Refusal> check_path(const Terms& terms, const Request& request) {
-  if (!terms.paths) return std::nullopt;
+std::optional<Refusal> check_path(const RuleSettings& settings, const Request& request) {
+  if (!settings.paths) return std::nullopt;
   const auto segments = unambiguous_segments(request.url.path());
   if (!segments)
     return Refusal{Reason::path_not_allowed, "a server could read this path in more than one way"};
   const auto matches = [&](const PathPattern& pattern) { return pattern.matches(*segments); };
-  if (std::ranges::none_of(*terms.paths, matches)) {
+  if (std::ranges::none_of(*settings.paths, matches)) {
     return Refusal{Reason::path_not_allowed, "the path matches none of the rule's paths",
                    "add it to the rule's paths"};
   }
@@ -66,10 +66,10 @@ std::optional<Refusal> check_path(const Terms& terms, const Request& request) {
   return std::nullopt;
 }
 
-std::optional<Refusal> check_query(const Terms& terms, const Request& request) {
-  if (!terms.query) return std::nullopt;
+std::optional<Refusal> check_query(const RuleSettings& settings, const Request& request) {
+  if (!settings.query) return std::nullopt;
   for (const std::string& name : query_names(request.url.query())) {
-    if (!listed(*terms.query, name)) {
+    if (!listed(*settings.query, name)) {
       return Refusal{Reason::query_not_allowed, "the query has a parameter that the rule does not list",
                      "add " + quote(name) + " to the rule's query"};
     }
@@ -78,7 +78,7 @@ std::optional<Refusal> check_query(const Terms& terms, const Request& request) {
 }
 
 std::optional<Mismatch> check_rule(const Rule& rule, const Request& request, base::Date today) {
-  const Terms& terms = *rule.terms;
+  const RuleSettings& settings = *rule.settings;
   if (const std::uint16_t port = request.url.authority.port; !rule.covers(port)) {
     return Mismatch{
         Mismatch::port,
@@ -86,25 +86,25 @@ std::optional<Mismatch> check_rule(const Rule& rule, const Request& request, bas
          "add " + std::to_string(port) + " to the rule's ports, or add the entry " +
              request.url.authority.to_string()}};
   }
-  if (terms.expires && today > *terms.expires) {
+  if (settings.expires && today > *settings.expires) {
     return Mismatch{Mismatch::expiry,
-                    {Reason::rule_expired, "the rule expired after " + base::format_date(*terms.expires),
+                    {Reason::rule_expired, "the rule expired after " + base::format_date(*settings.expires),
                      "move or remove the rule's expires"}};
   }
-  if (request.kind == Kind::raw && !terms.any_protocol) {
+  if (request.kind == Kind::raw && !settings.any_protocol) {
     // Report mode would pass protocol_not_allowed, and with it a way round the rule's methods and paths.
     return Mismatch{Mismatch::protocol,
-                    {terms.inspect ? Reason::inspection_required : Reason::protocol_not_allowed,
+                    {settings.inspect ? Reason::inspection_required : Reason::protocol_not_allowed,
                      "the tunnel carries neither TLS nor HTTP", "add 'protocol: tcp' to the rule"}};
   }
   if (request.is_tunnel()) return std::nullopt;
-  if (terms.inject && !request.url.tls) {
+  if (settings.inject && !request.url.tls) {
     return Mismatch{Mismatch::protocol,
                     {Reason::inspection_required, "a secret is sent only over TLS", "use https://"}};
   }
-  if (auto refusal = check_method(terms, request)) return Mismatch{Mismatch::method, *std::move(refusal)};
-  if (auto refusal = check_path(terms, request)) return Mismatch{Mismatch::path, *std::move(refusal)};
-  if (auto refusal = check_query(terms, request)) return Mismatch{Mismatch::query, *std::move(refusal)};
+  if (auto refusal = check_method(settings, request)) return Mismatch{Mismatch::method, *std::move(refusal)};
+  if (auto refusal = check_path(settings, request)) return Mismatch{Mismatch::path, *std::move(refusal)};
+  if (auto refusal = check_query(settings, request)) return Mismatch{Mismatch::query, *std::move(refusal)};
   return std::nullopt;
 }
 
@@ -197,26 +197,26 @@ base::Result<Grant, Refusal> Policy::match(const Role& role, const Request& requ
   std::optional<Grant> grant;
   std::optional<Mismatch> closest;
   std::string_view place;
-  const Terms* closest_terms = nullptr;
+  const RuleSettings* closest_settings = nullptr;
   for (const Rule& rule : rules) {
     auto mismatch = check_rule(rule, request, today);
     if (!mismatch || !closest || mismatch->stage > closest->stage) {
       place = rule.entry->place;
       closest = std::move(mismatch);
-      closest_terms = rule.terms;
+      closest_settings = rule.settings;
     }
     if (!closest) {
-      grant = Grant(authority, *rule.terms);
-      grant->passes_credentials_ = rule.terms->pass_credentials.value_or(names_host);
+      grant = Grant(authority, *rule.settings);
+      grant->passes_credentials_ = rule.settings->pass_credentials.value_or(names_host);
       grant->names_address_ = names_host && authority.host.address();
       break;
     }
   }
 
-  if (grant && request.is_tunnel() && grant->terms().inspect) {
+  if (grant && request.is_tunnel() && grant->settings().inspect) {
     // Any of the alternatives may apply inside, where each request is judged again.
     for (const Rule& rule : rules) {
-      if (!check_rule(rule, request, today)) grant->also_opened_by_.push_back(rule.terms);
+      if (!check_rule(rule, request, today)) grant->also_opened_by_.push_back(rule.settings);
     }
   }
 
@@ -229,11 +229,11 @@ base::Result<Grant, Refusal> Policy::match(const Role& role, const Request& requ
                               " to the allow list of role " + role.name};
     refusal.rule = place;
     if (!role.report_mode || !report_mode_relaxes(refusal.reason)) return refusal;
-    grant = Grant(authority, role.plain_terms());
+    grant = Grant(authority, role.default_settings());
     grant->would_deny_ = refusal.reason;
     if (closest && closest->stage != Mismatch::port) {
       // The rule did open its addresses on this port.
-      grant->also_opened_by_ = {closest_terms};
+      grant->also_opened_by_ = {closest_settings};
       grant->names_address_ = names_host && authority.host.address();
     }
   }
@@ -261,12 +261,12 @@ std::optional<Refusal> Policy::objection_to(const Grant& grant, const IpAddress&
   }
   if (why.empty() || (grant.names_address_ && grant.authority().host.address() == address))
     return std::nullopt;
-  const auto opens = [&](const Terms* terms) {
-    return std::ranges::any_of(terms->allow_addresses, [&](const base::IpRange& range) {
+  const auto opens = [&](const RuleSettings* settings) {
+    return std::ranges::any_of(settings->allow_addresses, [&](const base::IpRange& range) {
       return range.contains(effective) && (guarded.empty() || range.is_single_address());
     });
   };
-  if (opens(&grant.terms()) || std::ranges::any_of(grant.also_opened_by_, opens)) return std::nullopt;
+  if (opens(&grant.settings()) || std::ranges::any_of(grant.also_opened_by_, opens)) return std::nullopt;
   return Refusal{Reason::reserved_address, address.to_string() + " is reserved (" + std::string(why) + ")",
                  "if you trust it, add 'allow_addresses: [" + quote(effective.to_string()) +
                      "]' to a rule for this host" +

@@ -54,8 +54,9 @@ struct Request {
 class Grant {
  public:
   const Authority& authority() const { return authority_; }
-  const Terms& terms() const { return *terms_; }
-  const Limits& limits() const { return terms_->limits; }
+  const RuleSettings& settings() const { return *settings_; }
+  const RuleSettings& terms() const { return settings(); }
+  const Limits& limits() const { return settings_->limits; }
   /// "file:line", or empty where report mode passes a host that no rule names.
   std::string_view rule() const { return rule_; }
   /// Why only report mode lets it through; `none` for a real allow.
@@ -64,12 +65,13 @@ class Grant {
 
  private:
   friend class Policy;
-  Grant(Authority authority, const Terms& terms) : authority_(std::move(authority)), terms_(&terms) {}
+  Grant(Authority authority, const RuleSettings& settings)
+      : authority_(std::move(authority)), settings_(&settings) {}
 
   Authority authority_;
-  const Terms* terms_;
+  const RuleSettings* settings_;
   /// Further rules whose allow_addresses count.
-  std::vector<const Terms*> also_opened_by_;
+  std::vector<const RuleSettings*> also_opened_by_;
   std::string_view rule_;
   Reason would_deny_ = Reason::none;
   bool passes_credentials_ = true;

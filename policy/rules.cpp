@@ -36,14 +36,14 @@ bool Rule::covers(std::uint16_t port) const {
 std::vector<Rule> Role::rules_for(std::string_view key) const {
   std::vector<Rule> rules;
   if (const auto own = hosts.find(key); own != hosts.end()) {
-    for (const HostEntry& entry : own->second) rules.push_back({&entry, entry.terms, entry.order});
+    for (const HostEntry& entry : own->second) rules.push_back({&entry, entry.settings, entry.order});
   }
   for (const ListUse& list : lists) {
     const auto listed = list.hosts->find(key);
     if (listed == list.hosts->end()) continue;
     for (const HostEntry& entry : listed->second) {
       rules.insert(std::ranges::upper_bound(rules, list.order, {}, &Rule::order),
-                   {&entry, list.terms, list.order});
+                   {&entry, list.settings, list.order});
     }
   }
   return rules;

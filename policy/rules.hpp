@@ -45,7 +45,7 @@ struct Injection {
 };
 
 /// What a rule allows on its hosts, with the settings of its role and of the file folded in.
-struct Terms {
+struct RuleSettings {
   Ports ports{{80, 80}, {443, 443}};
   bool any_protocol = false;
   std::optional<base::Date> expires;
@@ -73,15 +73,16 @@ struct Terms {
   /// A key set here that cannot be applied inside an opaque tunnel, for warnings.
   std::string_view needs_inspection;
 };
+using Terms = RuleSettings;
 
 /// One mention of a host in the file.
 struct HostEntry {
   /// "file:line".
   std::string place;
-  /// From "host:port"; it replaces the ports of the terms.
+  /// From "host:port"; it replaces the ports of the settings.
   Ports ports;
-  /// Null in a shared list, where the rule that uses the list has the terms.
-  const Terms* terms = nullptr;
+  /// Null in a shared list, where the rule that uses the list has the settings.
+  const RuleSettings* settings = nullptr;
   /// The rule's position in its role.
   std::size_t order = 0;
 };
@@ -108,33 +109,33 @@ std::vector<std::string_view> wider_keys(std::string_view key);
 /// Whether `name` can name a role. It is the user part of a proxy URL, and a metric label.
 bool is_role_name(std::string_view name);
 
-/// A host entry together with the terms that apply to it.
+/// A host entry together with the settings that apply to it.
 struct Rule {
   const HostEntry* entry;
-  const Terms* terms;
+  const RuleSettings* settings;
   std::size_t order;
 
-  const Ports& ports() const { return entry->ports.empty() ? terms->ports : entry->ports; }
+  const Ports& ports() const { return entry->ports.empty() ? settings->ports : entry->ports; }
   bool covers(std::uint16_t port) const;
 };
 
 struct Role {
   struct ListUse {
     const HostTable* hosts;
-    const Terms* terms;
+    const RuleSettings* settings;
     std::size_t order;
     std::string place;
   };
 
   Role() = default;
-  // Rules point into `terms`.
+  // Rules point into `settings`.
   Role(const Role&) = delete;
   Role& operator=(const Role&) = delete;
 
   /// The alternatives under one key, in the order of the file.
   std::vector<Rule> rules_for(std::string_view key) const;
-  /// The terms of a bare host entry, and of traffic that report mode lets through.
-  const Terms& plain_terms() const { return terms.front(); }
+  /// The settings of a bare host entry, and of traffic that report mode lets through.
+  const RuleSettings& default_settings() const { return settings.front(); }
 
   std::string name;
   std::string place;
@@ -142,7 +143,7 @@ struct Role {
   std::size_t index = 0;
   bool report_mode = false;
   std::vector<std::string> token_sha256;
-  std::deque<Terms> terms;
+  std::deque<RuleSettings> settings;
   HostTable hosts;
   /// Lists are shared between roles, not copied into them.
   std::vector<ListUse> lists;

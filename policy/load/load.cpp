@@ -6,7 +6,7 @@
 #include "base/file.hpp"
 #include "policy/load/policy_tests.hpp"
 #include "policy/load/role_reader.hpp"
-#include "policy/load/terms_reader.hpp"
+#include "policy/load/settings_reader.hpp"
 
 namespace sallyport::policy {
 
@@ -40,7 +40,7 @@ class Loader {
     for_each_item("deny", [&](const Node& item) { read_denial(item); });
     for_each_item("nat64_prefixes", [&](const Node& item) { read_nat64_prefix(item); });
     for_each("roles", [&](const Node& roles) {
-      for (const auto& [name, role] : roles.entries()) RoleReader(*policy_, name).read(role, terms_);
+      for (const auto& [name, role] : roles.entries()) RoleReader(*policy_, name).read(role, settings_);
     });
     if (policy_->roles_.empty()) {
       policy_->warnings_.push_back(
@@ -81,7 +81,7 @@ class Loader {
     if (version == nullptr) file.fail("the key 'version' is missing; start the file with 'version: 1'");
     if (version->text() != "1")
       version->fail("version " + quote(version->text()) + " is unknown; this release reads version 1");
-    read_shared_terms(file, terms_);
+    read_shared_settings(file, settings_);
     if (const Node* limits = file.find("limits")) {
       for (const auto& entry : limits->entries()) define_once("the limit " + entry.key.text(), entry.key);
     }
@@ -137,7 +137,7 @@ class Loader {
 
   std::vector<Node> files_;
   std::shared_ptr<Policy> policy_ = std::make_shared<Policy>();
-  Terms terms_;
+  RuleSettings settings_;
   std::map<std::string, std::string> defined_;
   std::map<std::string, const Node*> list_nodes_;
   std::set<const Node*> denied_lists_;

@@ -1,6 +1,6 @@
 #include "policy/load/role_reader.hpp"
 
-#include "policy/load/terms_reader.hpp"
+#include "policy/load/settings_reader.hpp"
 
 namespace sallyport::policy {
 
@@ -21,16 +21,16 @@ RoleReader::RoleReader(Policy& policy, const Node& name)
   }
 }
 
-void RoleReader::read(const Node& node, const Terms& file_terms) {
+void RoleReader::read(const Node& node, const RuleSettings& file_settings) {
   node.allow_keys({"allow", "mode", "token_sha256", "source_addresses", "client_certificates",
                    "allow_addresses", "limits", "redirects", "strip_headers"});
   read_identities(node);
   if (const Node* mode = node.find("mode"))
     role_.report_mode = mode->choice<bool>({{"enforce", false}, {"report", true}});
 
-  Terms& terms = role_.terms.emplace_back(file_terms);
-  read_shared_terms(node, terms);
-  add_counters(terms, true, true, role_.name);
+  RuleSettings& settings = role_.settings.emplace_back(file_settings);
+  read_shared_settings(node, settings);
+  add_counters(settings, true, true, role_.name);
 
   if (const Node* allow = node.find("allow")) {
     std::size_t order = 0;
@@ -70,63 +70,64 @@ void RoleReader::read_rule(const Node& node, std::size_t order) {
   const Node* host = node.is_map() ? node.find("host") : &node;
   const Node* list = node.is_map() ? node.find("list") : nullptr;
   if ((host == nullptr) == (list == nullptr)) {
-    read_rule_terms(node, role_.plain_terms());  // A misspelt key is the likelier mistake.
+    read_rule_settings(node, role_.default_settings());  // A misspelt key is the likelier mistake.
     node.fail("a rule has either 'host' or 'list'");
   }
 
   if (list != nullptr) {
     const HostTable& hosts = read_reference(*list, policy_.lists_, "list");
-    const Terms& terms = add_terms(node, "list " + list->text());
-    if (terms.inject) list->fail("a secret goes to one exact host name; write 'host' instead of 'list'");
-    role_.lists.push_back({&hosts, &terms, order, node.place()});
-    if (terms.inspect) {
+    const RuleSettings& settings = add_settings(node, "list " + list->text());
+    if (settings.inject) list->fail("a secret goes to one exact host name; write 'host' instead of 'list'");
+    role_.lists.push_back({&hosts, &settings, order, node.place()});
+    if (settings.inspect) {
       for (const auto& entry : hosts) inspected_keys_.emplace_back(&node, entry.first);
     }
-    warn_if_opaque(node, terms);
+    warn_if_opaque(node, settings);
     return;
   }
 
   if (host->kind() == Node::Kind::list)
     host->fail("expected one host; write an IPv6 address in quotes, or use 'lists' for several");
   HostPattern pattern = read_host_pattern(*host);
-  const Terms& terms = node.is_map() ? add_terms(node, pattern.key) : role_.plain_terms();
+  const RuleSettings& settings = node.is_map() ? add_settings(node, pattern.key) : role_.default_settings();
   if (node.is_map() && !pattern.ports.empty() && node.find("ports") != nullptr) {
     host->fail("the port is given twice; remove it from the host, or remove 'ports'");
   }
-  if (terms.inject && !pattern.is_exact_name())
+  if (settings.inject && !pattern.is_exact_name())
     host->fail("a secret goes to one exact host name, not to a wildcard or an address");
-  if (terms.inspect) inspected_keys_.emplace_back(&node, pattern.key);
-  role_.hosts[std::move(pattern.key)].push_back({node.place(), std::move(pattern.ports), &terms, order});
-  warn_if_opaque(node, terms);
+  if (settings.inspect) inspected_keys_.emplace_back(&node, pattern.key);
+  role_.hosts[std::move(pattern.key)].push_back({node.place(), std::move(pattern.ports), &settings, order});
+  warn_if_opaque(node, settings);
 }
 
-const Terms& RoleReader::add_terms(const Node& rule, const std::string& subject) {
-  Terms& terms = role_.terms.emplace_back(read_rule_terms(rule, role_.plain_terms()));
+const RuleSettings& RoleReader::add_settings(const Node& rule, const std::string& subject) {
+  RuleSettings& settings = role_.settings.emplace_back(read_rule_settings(rule, role_.default_settings()));
   if (const Node* limits = rule.find("limits")) {
-    add_counters(terms, limits->find("requests_per_second") != nullptr,
+    add_counters(settings, limits->find("requests_per_second") != nullptr,
                  limits->find("connections") != nullptr,
                  role_.name + " " + subject + " " + std::to_string(alternatives_[subject]++));
   }
-  return terms;
+  return settings;
 }
 
-void RoleReader::add_counters(Terms& terms, bool rate, bool connections, const std::string& scope) {
+void RoleReader::add_counters(RuleSettings& settings, bool rate, bool connections, const std::string& scope) {
   const auto counter = [&](std::uint64_t limit, const std::string& kind) -> std::optional<std::size_t> {
     if (limit == unlimited) return std::nullopt;
     policy_.counters_.push_back(kind + " " + scope);
     return policy_.counters_.size() - 1;
   };
-  if (rate) terms.rate_counter = counter(terms.limits.requests_per_second, "rate");
-  if (connections) terms.connection_counter = counter(terms.limits.connections, "connections");
+  if (rate) settings.rate_counter = counter(settings.limits.requests_per_second, "rate");
+  if (connections) settings.connection_counter = counter(settings.limits.connections, "connections");
 }
 
-void RoleReader::warn_if_opaque(const Node& rule, const Terms& terms) {
-  has_opaque_rule_ |= !terms.inspect;
-  if (terms.needs_inspection.empty()) return;
+void RoleReader::warn_if_opaque(const Node& rule, const RuleSettings& settings) {
+  has_opaque_rule_ |= !settings.inspect;
+  if (settings.needs_inspection.empty()) return;
   // Bare entries share one warning: there may be thousands.
-  if (&terms == &role_.plain_terms() && !warned_keys_.insert(terms.needs_inspection).second) return;
+  if (&settings == &role_.default_settings() && !warned_keys_.insert(settings.needs_inspection).second)
+    return;
   policy_.warnings_.push_back(
-      base::printable(rule.place()) + ": " + quote(terms.needs_inspection) +
+      base::printable(rule.place()) + ": " + quote(settings.needs_inspection) +
       " does not apply inside this rule's HTTPS tunnels, which are opaque; add 'inspect: true' "
       "to apply it there, or 'inspect: false' to accept that");
 }
@@ -134,9 +135,9 @@ void RoleReader::warn_if_opaque(const Node& rule, const Terms& terms) {
 void RoleReader::reject_mixed_inspection(const Node& rule, std::string_view key) const {
   const std::vector<Rule> rules = role_.rules_for(key);
   for (const Rule& opaque : rules) {
-    if (opaque.terms->inspect) continue;
+    if (opaque.settings->inspect) continue;
     for (const Rule& other : rules) {
-      if (!other.terms->inspect || !overlap(opaque.ports(), other.ports())) continue;
+      if (!other.settings->inspect || !overlap(opaque.ports(), other.ports())) continue;
       rule.fail("this host is inspected here, but allowed without inspection on the same port at " +
                 base::printable(opaque.entry->place) + "; remove that rule, or give it 'inspect: true'");
     }

@@ -12,14 +12,14 @@ namespace sallyport::policy {
 class RoleReader {
  public:
   RoleReader(Policy& policy, const Node& name);
-  void read(const Node& node, const Terms& file_terms);
+  void read(const Node& node, const RuleSettings& file_settings);
 
  private:
   void read_identities(const Node& node);
   void read_rule(const Node& node, std::size_t order);
-  const Terms& add_terms(const Node& rule, const std::string& subject);
-  void add_counters(Terms& terms, bool rate, bool connections, const std::string& scope);
-  void warn_if_opaque(const Node& rule, const Terms& terms);
+  const RuleSettings& add_settings(const Node& rule, const std::string& subject);
+  void add_counters(RuleSettings& settings, bool rate, bool connections, const std::string& scope);
+  void warn_if_opaque(const Node& rule, const RuleSettings& settings);
   void reject_mixed_inspection(const Node& rule, std::string_view key) const;
 
   Policy& policy_;

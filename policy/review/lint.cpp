@@ -33,8 +33,8 @@ bool hides(const Rule& first, const Rule& second) {
     return std::ranges::any_of(
         first.ports(), [&](PortRange wide) { return wide.first <= range.first && range.last <= wide.last; });
   };
-  const Terms& a = *first.terms;
-  const Terms& b = *second.terms;
+  const RuleSettings& a = *first.settings;
+  const RuleSettings& b = *second.settings;
   return std::ranges::all_of(second.ports(), covered) &&
          a.expires.value_or(base::Date::max()) >= b.expires.value_or(base::Date::max()) &&
          (a.any_protocol || !b.any_protocol) && (!a.inspect || a.websocket || !b.websocket) &&
@@ -52,11 +52,11 @@ class Linter {
     for (const Role& role : policy_.roles()) {
       check_hosts(role.hosts);
       for (const auto& [key, entries] : role.hosts) {
-        for (const HostEntry& entry : entries) check_expiry(entry.place, *entry.terms);
+        for (const HostEntry& entry : entries) check_expiry(entry.place, *entry.settings);
         check_alternatives(role, key);
       }
       for (const Role::ListUse& use : role.lists) {
-        check_expiry(use.place, *use.terms);
+        check_expiry(use.place, *use.settings);
         if (lists.insert(use.hosts).second) check_hosts(*use.hosts);
       }
     }
@@ -73,17 +73,17 @@ class Linter {
                    std::move(text));
   }
 
-  void check_expiry(const std::string& place, const Terms& terms) {
-    if (!terms.expires || *terms.expires > today_ + expiry_notice) return;
-    warn(place, (*terms.expires < today_ ? "this rule expired after " : "this rule expires soon, after ") +
-                    base::format_date(*terms.expires) + "; move its 'expires', or remove the rule");
+  void check_expiry(const std::string& place, const RuleSettings& settings) {
+    if (!settings.expires || *settings.expires > today_ + expiry_notice) return;
+    warn(place, (*settings.expires < today_ ? "this rule expired after " : "this rule expires soon, after ") +
+                    base::format_date(*settings.expires) + "; move its 'expires', or remove the rule");
   }
 
   /// A list's entries are spared: a rule in front of a list is how a role makes an exception to it.
   void check_alternatives(const Role& role, const std::string& key) {
     const std::vector<Rule> rules = role.rules_for(key);
     for (std::size_t i = 1; i < rules.size(); ++i) {
-      if (rules[i].entry->terms == nullptr) continue;
+      if (rules[i].entry->settings == nullptr) continue;
       const auto earlier = std::span(rules).first(std::min(i, most_alternatives));
       const auto first =
           std::ranges::find_if(earlier, [&](const Rule& rule) { return hides(rule, rules[i]); });

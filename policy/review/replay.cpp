@@ -49,16 +49,17 @@ std::string_view missing_fact(const AuditEntry& entry, const AuditEntry::Stop& s
   constexpr std::string_view no_target = "the rule looks at paths or queries, which need --audit-targets";
   if (!stop.target && is_among(verdict.why.reason, {path_not_allowed, query_not_allowed})) return no_target;
   if (verdict.decision == Decision::deny) return {};
-  const Terms& terms = verdict.grant->terms();
+  const RuleSettings& settings = verdict.grant->settings();
   if (mentions(entry, "the proxy's own")) return "the address was the proxy's own";
   if (entry.method == "CONNECT") {
     const bool was_opaque = stop.address && entry.sent_bytes;
-    return was_opaque && terms.inspect ? "the tunnel would be inspected, and its requests are not in the log"
-                                       : "";
+    return was_opaque && settings.inspect
+               ? "the tunnel would be inspected, and its requests are not in the log"
+               : "";
   }
-  if (!stop.target && (terms.paths || terms.query || (terms.methods && mentions(entry, "_method"))))
+  if (!stop.target && (settings.paths || settings.query || (settings.methods && mentions(entry, "_method"))))
     return no_target;
-  if (entry.from_job && entry.reason == path_not_allowed && terms.paths)
+  if (entry.from_job && entry.reason == path_not_allowed && settings.paths)
     return "a job may have paths of its own";
   return {};
 }
@@ -89,7 +90,7 @@ Judged judge_entry(const Policy& policy, base::Date day, const AuditEntry& entry
   Judged whole = judge_stop(policy, *role, day, entry, entry.stops.front());
   for (const AuditEntry::Stop& stop : std::span(entry.stops).subspan(1)) {
     if (whole.verdict.decision == Decision::deny || !whole.unknown.empty() ||
-        whole.verdict.grant->terms().redirects == RedirectMode::pass)
+        whole.verdict.grant->settings().redirects == RedirectMode::pass)
       break;
     Judged hop = judge_stop(policy, *role, day, entry, stop);
     if (hop.verdict.decision == Decision::deny) hop.verdict.why.reason = redirect_denied;

@@ -104,8 +104,8 @@ class Checker {
                      {"inspected", verdict.grant && verdict.grant->terms().inspect},
                      {"detail", text_or_null(verdict.why.detail)},
                      {"fix", text_or_null(verdict.why.fix)},
-                     {"limits",
-                      limits_as_json(verdict.grant ? verdict.grant->limits() : role_.plain_terms().limits)}})
+                     {"limits", limits_as_json(verdict.grant ? verdict.grant->limits()
+                                                             : role_.default_settings().limits)}})
               << '\n';
   }
 

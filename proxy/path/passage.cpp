@@ -70,7 +70,7 @@ void Passage::adopt_grant() {
 bool Passage::take_quotas() {
   const auto& counters = leg_->snapshot->counters;
   // Which rule applies inside an inspected tunnel is not known yet.
-  const policy::Terms& payer = request().is_tunnel() && !opaque_ ? leg_->role->plain_terms() : terms();
+  const policy::Terms& payer = request().is_tunnel() && !opaque_ ? leg_->role->default_settings() : terms();
   seat_ = {};
   if (const auto index = payer.connection_counter) {
     seat_ = Seat(*counters[*index]);

@@ -6,7 +6,7 @@ base::Result<Snapshot> SnapshotMaker::make(std::shared_ptr<const policy::Policy>
                                            std::string_view only_role) {
   Snapshot snapshot{std::move(policy)};
   for (const policy::Role& role : snapshot.policy->roles()) {
-    for (const policy::Terms& terms : role.terms) {
+    for (const policy::Terms& terms : role.settings) {
       if (!terms.inject || (!only_role.empty() && role.name != only_role)) continue;
       auto credential = Credential::load(*terms.inject);
       if (!credential) return credential.error();

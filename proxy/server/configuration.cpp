@@ -17,7 +17,7 @@ base::Result<Snapshot> Configuration::load() {
 
   std::vector<std::string> files;
   for (const policy::Role& role : (*policy)->roles()) {
-    for (const policy::Terms& terms : role.terms) {
+    for (const policy::Terms& terms : role.settings) {
       if (terms.inject && terms.inject->source == policy::Injection::Source::file)
         files.push_back(terms.inject->location);
     }
@@ -66,14 +66,14 @@ std::string Configuration::fingerprint() const {
 
 bool inspects(const policy::Policy& policy) {
   return std::ranges::any_of(policy.roles(), [](const policy::Role& role) {
-    return std::ranges::any_of(role.terms, &policy::Terms::inspect);
+    return std::ranges::any_of(role.settings, &policy::Terms::inspect);
   });
 }
 
 std::optional<base::Date> next_expiry(const policy::Policy& policy, base::Date today) {
   std::optional<base::Date> next;
   for (const policy::Role& role : policy.roles()) {
-    for (const policy::Terms& terms : role.terms) {
+    for (const policy::Terms& terms : role.settings) {
       if (terms.expires && *terms.expires >= today)
         next = std::min(*terms.expires, next.value_or(base::Date::max()));
     }

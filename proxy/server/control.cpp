@@ -122,8 +122,9 @@ class Control::Runner {
       return adopted.error();
     const policy::Role* const role = policy().role(terms.role);
     if (role == nullptr) return Error{"the policy has no role named " + base::quote(terms.role)};
-    if (terms.paths &&
-        std::ranges::none_of(role->terms, [](const policy::Terms& rule) { return rule.paths.has_value(); })) {
+    if (terms.paths && std::ranges::none_of(role->settings, [](const policy::Terms& rule) {
+          return rule.paths.has_value();
+        })) {
       return Error{"the role " + role->name + " has no rule with paths to narrow"};
     }
     job_ = std::make_shared<Job>(std::move(terms));

@@ -1,4 +1,4 @@
-#include "policy/load/terms_reader.hpp"
+#include "policy/load/settings_reader.hpp"
 
 #include <array>
 #include <filesystem>
@@ -79,78 +79,78 @@ Injection read_injection(const Node& node) {
   return injection;
 }
 
-void read_operations(const Node& rule, Terms& terms) {
-  terms.methods = read_list(rule, "methods", read_method);
-  terms.paths = read_list(rule, "paths", [](const Node& node) { return node.parse(PathPattern::parse); });
-  terms.query = read_list(rule, "query", [](const Node& node) { return node.text(); });
-  terms.content_types = read_list(rule, "content_types", read_content_type);
-  if (const Node* headers = rule.find("allow_headers")) terms.allow_headers = read_header_globs(*headers);
-  if (const Node* websocket = rule.find("websocket")) terms.websocket = websocket->boolean();
-  if (const Node* inject = rule.find("inject")) terms.inject = read_injection(*inject);
-  if (terms.inject && terms.pass_credentials == true) {
+void read_operations(const Node& rule, RuleSettings& settings) {
+  settings.methods = read_list(rule, "methods", read_method);
+  settings.paths = read_list(rule, "paths", [](const Node& node) { return node.parse(PathPattern::parse); });
+  settings.query = read_list(rule, "query", [](const Node& node) { return node.text(); });
+  settings.content_types = read_list(rule, "content_types", read_content_type);
+  if (const Node* headers = rule.find("allow_headers")) settings.allow_headers = read_header_globs(*headers);
+  if (const Node* websocket = rule.find("websocket")) settings.websocket = websocket->boolean();
+  if (const Node* inject = rule.find("inject")) settings.inject = read_injection(*inject);
+  if (settings.inject && settings.pass_credentials == true) {
     rule.require("credentials").fail("inject replaces the client's credentials; remove 'credentials: pass'");
   }
 }
 
-void decide_inspection(const Node& rule, Terms& terms) {
+void decide_inspection(const Node& rule, RuleSettings& settings) {
   const auto* const cause =
       std::ranges::find_if(inspecting_keys, [&](auto key) { return rule.find(key) != nullptr; });
-  terms.inspect = cause != inspecting_keys.end();
+  settings.inspect = cause != inspecting_keys.end();
   if (const Node* inspect = rule.find("inspect")) {
-    if (terms.inspect && !inspect->boolean()) {
+    if (settings.inspect && !inspect->boolean()) {
       inspect->fail(quote(*cause) + " needs inspection; remove it, or remove 'inspect: false'");
     }
-    terms.inspect = inspect->boolean();
-    terms.needs_inspection = {};
+    settings.inspect = inspect->boolean();
+    settings.needs_inspection = {};
   }
-  if (terms.inspect && terms.any_protocol) {
+  if (settings.inspect && settings.any_protocol) {
     rule.require("protocol")
         .fail("'protocol: tcp' cannot be inspected; remove it, or the keys that need inspection");
   }
-  if (!terms.inspect && rule.find("websocket") != nullptr && !terms.websocket) {
+  if (!settings.inspect && rule.find("websocket") != nullptr && !settings.websocket) {
     rule.require("websocket").fail("only an inspected rule can refuse WebSocket; add 'inspect: true'");
   }
-  if (terms.inspect || terms.any_protocol) terms.needs_inspection = {};
+  if (settings.inspect || settings.any_protocol) settings.needs_inspection = {};
 }
 
 }  // namespace
 
-void read_shared_terms(const Node& node, Terms& terms) {
+void read_shared_settings(const Node& node, RuleSettings& settings) {
   if (const Node* limits = node.find("limits")) {
-    read_limits(*limits, terms.limits);
-    if (terms.limits.decoded_bytes != unlimited) terms.needs_inspection = "decoded_bytes";
+    read_limits(*limits, settings.limits);
+    if (settings.limits.decoded_bytes != unlimited) settings.needs_inspection = "decoded_bytes";
   }
   if (const Node* addresses = node.find("allow_addresses")) {
-    std::ranges::copy(read_ranges(*addresses), std::back_inserter(terms.allow_addresses));
+    std::ranges::copy(read_ranges(*addresses), std::back_inserter(settings.allow_addresses));
   }
   if (const Node* headers = node.find("strip_headers")) {
-    std::ranges::copy(read_header_globs(*headers), std::back_inserter(terms.strip_headers));
-    terms.needs_inspection = "strip_headers";
+    std::ranges::copy(read_header_globs(*headers), std::back_inserter(settings.strip_headers));
+    settings.needs_inspection = "strip_headers";
   }
   if (const Node* mode = node.find("redirects")) {
     using enum RedirectMode;
-    terms.redirects = mode->choice<RedirectMode>({{"check", check}, {"follow", follow}, {"pass", pass}});
-    if (terms.redirects != pass) terms.needs_inspection = "redirects";
+    settings.redirects = mode->choice<RedirectMode>({{"check", check}, {"follow", follow}, {"pass", pass}});
+    if (settings.redirects != pass) settings.needs_inspection = "redirects";
   }
 }
 
-Terms read_rule_terms(const Node& rule, const Terms& inherited) {
+RuleSettings read_rule_settings(const Node& rule, const RuleSettings& inherited) {
   rule.allow_keys({"host", "list", "ports", "protocol", "expires", "allow_addresses", "limits", "redirects",
                    "credentials", "strip_headers", "inspect", "websocket", "methods", "paths", "query",
                    "allow_headers", "content_types", "inject"});
-  Terms terms = inherited;
-  read_shared_terms(rule, terms);
-  if (const Node* ports = rule.find("ports")) terms.ports = read_ports(*ports);
+  RuleSettings settings = inherited;
+  read_shared_settings(rule, settings);
+  if (const Node* ports = rule.find("ports")) settings.ports = read_ports(*ports);
   if (const Node* protocol = rule.find("protocol"))
-    terms.any_protocol = protocol->choice<bool>({{"http", false}, {"tcp", true}});
-  if (const Node* expires = rule.find("expires")) terms.expires = expires->parse(base::parse_date);
+    settings.any_protocol = protocol->choice<bool>({{"http", false}, {"tcp", true}});
+  if (const Node* expires = rule.find("expires")) settings.expires = expires->parse(base::parse_date);
   if (const Node* credentials = rule.find("credentials")) {
-    terms.pass_credentials = credentials->choice<bool>({{"pass", true}, {"strip", false}});
-    terms.needs_inspection = "credentials";
+    settings.pass_credentials = credentials->choice<bool>({{"pass", true}, {"strip", false}});
+    settings.needs_inspection = "credentials";
   }
-  read_operations(rule, terms);
-  decide_inspection(rule, terms);
-  return terms;
+  read_operations(rule, settings);
+  decide_inspection(rule, settings);
+  return settings;
 }
 
 }  // namespace sallyport::policy
