@@ -1,13 +1,22 @@
-# sallyport_library(NAME SOURCE...) makes a library of the current top-level folder.
-#
-# Headers are included as "folder/file.hpp". Each folder is visible only through an include directory of its
-# own, which holds one link to it, so including a folder that is not in the link list fails to compile.
+# Headers are included by their path from the project's root. Each folder is visible only through an include
+# directory of its own, which holds one link to it, so including a folder that is not in the link list fails to
+# compile. That holds for the layers inside a top-level folder too.
+
+# sallyport_expose(TARGET FOLDER) lets TARGET, and whatever links to it, include the headers of FOLDER.
+function(sallyport_expose target folder)
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${folder})
+  string(REPLACE "/" "." view ${path})
+  set(view ${PROJECT_BINARY_DIR}/include/${view})
+  set(link ${view}/${path})
+  cmake_path(GET link PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${parent})
+  file(RELATIVE_PATH source ${parent} ${folder})
+  file(CREATE_LINK ${source} ${link} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${view})
+endfunction()
+
+# sallyport_library(NAME SOURCE...) makes a library of the current folder.
 function(sallyport_library name)
-  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
-  set(view ${PROJECT_BINARY_DIR}/include/${folder})
-  file(MAKE_DIRECTORY ${view})
-  file(RELATIVE_PATH source ${view} ${CMAKE_CURRENT_SOURCE_DIR})
-  file(CREATE_LINK ${source} ${view}/${folder} SYMBOLIC)
   add_library(${name} STATIC ${ARGN})
-  target_include_directories(${name} PUBLIC ${view})
+  sallyport_expose(${name} ${CMAKE_CURRENT_SOURCE_DIR})
 endfunction()

@@ -8,7 +8,8 @@ set(data ${CMAKE_INSTALL_DATADIR}/sallyport)
 foreach(program sallyport sallyport-runner)
   set(page ${PROJECT_BINARY_DIR}/man/${program}.1)
   add_custom_command(OUTPUT ${page}.gz VERBATIM
-    DEPENDS ${program} ${packaging}/man/${program}.1.in ${packaging}/man/make_page.cmake
+    DEPENDS ${program} $<$<STREQUAL:${program},sallyport-runner>:sallyport-service>
+            ${packaging}/man/${program}.1.in ${packaging}/man/make_page.cmake
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${program}> -DVERSION=${PROJECT_VERSION} -DPAGE=${page}
             -P ${packaging}/man/make_page.cmake
     COMMAND gzip -9nf ${page})
@@ -18,6 +19,8 @@ foreach(program sallyport sallyport-runner)
   install(FILES ${packaging}/completion.bash RENAME ${program}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
+# sallyport-runner executes it for the service's commands, and for --help.
+install(TARGETS sallyport-service)
 add_custom_target(installables DEPENDS sallyport-man sallyport-runner-man)
 
 install(FILES ${config}/policy.schema.json DESTINATION ${data})

@@ -11,7 +11,7 @@ Workers::Workers(Lifecycle& lifecycle, Metrics& metrics, Log log)
 Workers::~Workers() {
   {
     const std::scoped_lock lock(mutex_);
-    interrupt_ = true;
+    interrupt_.request();
   }
   changed_.notify_all();
 }
@@ -46,7 +46,7 @@ bool Workers::is_idle() {
 void Workers::work() {
   std::unique_lock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [&] { return !queue_.empty() || interrupt_; });
+    changed_.wait(lock, [&] { return !queue_.empty() || interrupt_.requested(); });
     if (queue_.empty()) return;
     const std::string id = std::move(queue_.front());
     queue_.pop_front();

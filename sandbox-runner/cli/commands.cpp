@@ -16,16 +16,18 @@ namespace {
 
 using base::Fd;
 
-Cancellation cancellation;
+/// Made on first use, since at start-up it could take the number of a closed standard stream.
+std::optional<Cancellation> cancellation;
 std::atomic<int> cancelling_signal;
 
 /// The first signal ends the job in good order. A second kills the runner, and the job with it.
 void cancel_on_signals() {
+  cancellation.emplace();
   struct sigaction action{};
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   action.sa_handler = [](int number) {
     cancelling_signal = number;
-    cancellation = true;
+    cancellation->request();
   };
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction before{};
@@ -120,7 +122,7 @@ Report run_and_collect(RunOptions& options) {
   if (!plan) throw Failure(plan.error().message);
   const Fd destination = options.output.empty() ? Fd() : make_folder(options.output);
   cancel_on_signals();
-  auto [report, outputs] = Jailer().run(*plan, standard_streams(), cancellation);
+  auto [report, outputs] = Jailer().run(*plan, standard_streams(), *cancellation);
   if (destination && outputs) {
     auto collection = collect_outputs(outputs.get(), destination.get(), {.bytes = report.limits.disk});
     if (collection) {

@@ -4,7 +4,7 @@
 
 #include "sandbox-runner/jail/plan.hpp"
 
-/// What each subcommand does once main.cpp has parsed its flags. Each returns the exit code.
+/// What each subcommand does once its flags are parsed. Each returns the exit code.
 namespace sallyport::runner::cli {
 
 constexpr int exit_limit = 124;

@@ -7,7 +7,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/text.hpp"
-#include "sandbox-runner/init/wire.hpp"
+#include "sandbox-runner/system/packet.hpp"
 
 namespace sallyport::runner {
 namespace {
@@ -40,7 +40,8 @@ void read_reply(const std::string& bytes, std::string_view type, const auto& rea
 }
 
 std::vector<std::string> private_command(const PrivateProxy& proxy) {
-  std::vector<std::string> command{find_proxy_program(), "serve", "--private-fd", "3", "--workers", "1"};
+  std::vector<std::string> command{
+      or_fail(find_proxy_program()), "serve", "--private-fd", "3", "--workers", "1"};
   // Joined with "=", so that no value can pass for a flag.
   const auto add = [&](const std::string& flag, const std::string& value) {
     if (!value.empty()) command.push_back(flag + "=" + value);
@@ -55,12 +56,16 @@ std::vector<std::string> private_command(const PrivateProxy& proxy) {
 
 }  // namespace
 
-std::string find_proxy_program() {
-  const std::string self = link_text(AT_FDCWD, "/proc/self/exe").value_or("/");
-  std::string beside = self.substr(0, self.rfind('/')) + "/sallyport";
+base::Result<std::string> find_proxy_program() {
+  std::string beside = beside_this_program("sallyport");
   if (::access(beside.c_str(), X_OK) == 0) return beside;
   if (auto found = find_on_path("sallyport")) return std::move(*found);
-  throw Failure("cannot find the proxy; install `sallyport` beside this program or on PATH");
+  return base::Error{"cannot find the proxy; install `sallyport` beside this program or on PATH"};
+}
+
+base::Result<std::string> policy_digest(const Network& network) {
+  const auto ask = [](const auto& proxy) { return ProxyLink(proxy).status().policy; };
+  return catch_failure([&] { return std::visit(ask, network.proxy); });
 }
 
 ProxyLink::ProxyLink(const PrivateProxy& proxy) {
@@ -90,8 +95,8 @@ ProxyLink::~ProxyLink() {
 }
 
 std::string ProxyLink::exchange(const std::string& request, int fd) {
-  const bool sent = wire::send_packet(socket_.get(), request, std::span(&fd, fd < 0 ? 0 : 1));
-  if (auto reply = sent ? wire::receive_packet(socket_.get()) : std::nullopt) return std::move(reply->bytes);
+  const bool sent = send_packet(socket_.get(), request, std::span(&fd, fd < 0 ? 0 : 1));
+  if (auto reply = sent ? receive_packet(socket_.get()) : std::nullopt) return std::move(reply->bytes);
   if (errno == EAGAIN)
     throw Failure("the proxy did not answer within " + std::to_string(reply_seconds) + " s");
   if (errno != EPIPE && errno != ECONNRESET) fail("talk to the proxy");
@@ -110,11 +115,11 @@ ProxyLink::Ports ProxyLink::status() {
   return ports;
 }
 
-std::string ProxyLink::attach(const Plan& plan, int listener) {
-  const Network& network = *plan->network;
-  json::object fields{{"job", plan->id}, {"role", network.role}};
-  if (plan->limits.egress_bytes) fields["egress_bytes"] = *plan->limits.egress_bytes;
-  if (plan->limits.egress_requests) fields["egress_requests"] = *plan->limits.egress_requests;
+std::string ProxyLink::attach(const std::string& job, const Network& network, const Limits& limits,
+                              int listener) {
+  json::object fields{{"job", job}, {"role", network.role}};
+  if (limits.egress_bytes) fields["egress_bytes"] = *limits.egress_bytes;
+  if (limits.egress_requests) fields["egress_requests"] = *limits.egress_requests;
   if (!network.paths.empty()) fields["paths"] = json::array(network.paths.begin(), network.paths.end());
 
   std::string certificate;

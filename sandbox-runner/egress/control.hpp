@@ -3,13 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "sandbox-runner/jail/report.hpp"
+#include "sandbox-runner/egress/network.hpp"
+#include "sandbox-runner/quota/limits.hpp"
 #include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner {
 
-/// The `sallyport` program beside this one, or else on PATH. Throws a Failure.
-std::string find_proxy_program();
+/// The `sallyport` program beside this one, or else on PATH.
+base::Result<std::string> find_proxy_program();
+
+/// The digest of the policy that the proxy applies, which is also the one in its audit lines.
+base::Result<std::string> policy_digest(const Network& network);
 
 /// One connection to a proxy's control socket; see docs/control-socket.md. When it goes, the proxy closes the
 /// job's listener and connections. Its functions throw a Failure.
@@ -29,7 +33,7 @@ class ProxyLink {
   Ports status();
 
   /// Hands over the jail's listener. Returns the certificate of the inspection CA, or nothing.
-  std::string attach(const Plan& plan, int listener);
+  std::string attach(const std::string& job, const Network& network, const Limits& limits, int listener);
   /// Ends the job's access. A proxy that has gone away is noted in the result.
   Egress finish();
 

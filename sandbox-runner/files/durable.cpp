@@ -58,7 +58,7 @@ void make_folders(const std::string& path, mode_t mode) {
 std::vector<std::string> names_in(const std::string& folder) {
   const base::Fd fd = open_folder(AT_FDCWD, folder);
   if (!fd && errno != ENOENT) fail(shown("list", folder));
-  return fd ? list_folder(fd.get()) : std::vector<std::string>();
+  return fd ? or_fail(list_folder(fd.get())) : std::vector<std::string>();
 }
 
 void settle(const std::string& path, mode_t mode) {

@@ -5,16 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "sandbox-runner/system/failure.hpp"
 #include "sandbox-runner/system/os.hpp"
 
 /// Files that have to outlive a crash. Every function throws a Failure.
 namespace sallyport::runner {
-
-template <typename T>
-T or_fail(base::Result<T> result) {
-  if (!result) throw Failure(result.error().message);
-  return *std::move(result);
-}
 
 /// Runs work that yields no value, and returns its Failure if it has one.
 template <typename Work>

@@ -68,8 +68,8 @@ void confine(const wire::Job& job) {
 }
 
 pid_t start(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
-  std::vector<char*> arguments = wire::c_strings(command);
-  std::vector<char*> variables = wire::c_strings(environment);
+  std::vector<char*> arguments = c_strings(command);
+  std::vector<char*> variables = c_strings(environment);
   const pid_t child = must(::fork(), "start the command");
   if (child > 0) return child;
 

@@ -25,7 +25,7 @@ struct Order {
 };
 
 Order next_order() {
-  auto packet = wire::receive_packet(wire::channel_fd);
+  auto packet = receive_packet(wire::channel_fd);
   if (!packet) fail("hear from the runner");
   auto message = wire::decode<wire::Message>(packet->bytes);
   if (!message) fail("understand the runner", EBADMSG);
@@ -136,7 +136,7 @@ void fill_home() {
 void tell(const wire::Message& message, std::span<const int> fds) {
   const std::string bytes = wire::encode(message);
   const bool told = status_file ? ::pwrite(status_file.get(), bytes.data(), bytes.size(), 0) > 0
-                                : wire::send_packet(wire::channel_fd, bytes, fds);
+                                : send_packet(wire::channel_fd, bytes, fds);
   if (!told) ::_exit(1);
 }
 

@@ -62,7 +62,7 @@ void add_system(Nodes& nodes, const std::string& root) {
   }
   // Debian's JDK does not start without its settings, whose folder is named after its version.
   const base::Fd jvms = open_folder(AT_FDCWD, root + "/usr/lib/jvm");
-  for (const std::string& jvm : jvms ? list_folder(jvms.get()) : std::vector<std::string>()) {
+  for (const std::string& jvm : jvms ? or_fail(list_folder(jvms.get())) : std::vector<std::string>()) {
     const std::string name = jvm.substr(0, jvm.rfind('-'));  // Without the architecture.
     if (name.ends_with("-openjdk") && ::faccessat(etc.get(), name.c_str(), F_OK, 0) == 0) add(name);
   }
@@ -226,7 +226,7 @@ void Runsc::apply_to(wire::Blueprint& blueprint) const {
     if (node.kind == Kind::scratch) mounts.push_back(bind("/root" + node.target, node.target));
   }
   const std::string preload = "/.sallyport/preload.so";
-  blueprint.nodes.push_back({Kind::file, preload, std::string(embedded::guest_preload())});
+  blueprint.nodes.push_back({Kind::file, preload, std::string(embedded::preload_library())});
   blueprint.nodes.push_back({Kind::file, "/etc/ld.so.preload", preload + "\n"});
   blueprint.runsc = path;
   blueprint.runsc_config =

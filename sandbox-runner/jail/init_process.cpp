@@ -132,7 +132,7 @@ InitProcess::InitProcess(const Launch& launch) {
 }
 
 std::optional<std::pair<wire::Message, Fd>> InitProcess::next() {
-  auto packet = wire::receive_packet(channel_.get());
+  auto packet = receive_packet(channel_.get());
   if (!packet && errno == EPIPE) return std::nullopt;
   if (!packet) fail("hear from the jail's init");
   auto message = wire::decode<wire::Message>(packet->bytes);
@@ -142,7 +142,7 @@ std::optional<std::pair<wire::Message, Fd>> InitProcess::next() {
 }
 
 void InitProcess::send(const wire::Message& message, std::span<const int> fds) {
-  if (wire::send_packet(channel_.get(), wire::encode(message), fds)) return;
+  if (send_packet(channel_.get(), wire::encode(message), fds)) return;
   if (errno != EPIPE && errno != ECONNRESET) fail("instruct the jail's init");
   while (next()) {
   }
@@ -161,7 +161,7 @@ void InitProcess::send_folder(const std::string& path, const std::function<bool(
 }
 
 void InitProcess::send_entries(int folder, const std::string& prefix, const std::function<bool()>& stop) {
-  for (const std::string& name : list_folder(folder)) {
+  for (const std::string& name : or_fail(list_folder(folder))) {
     if (stop()) return;
     const std::string path = prefix + name;
     const std::string step = "copy " + base::quote(path);

@@ -9,7 +9,7 @@
 #include "sandbox-runner/jail/blueprint.hpp"
 #include "sandbox-runner/jail/identity.hpp"
 #include "sandbox-runner/jail/init_process.hpp"
-#include "sandbox-runner/quota/watchdog.hpp"
+#include "sandbox-runner/jail/watchdog.hpp"
 #include "sandbox-runner/system/embedded.hpp"
 
 namespace sallyport::runner {
@@ -53,7 +53,7 @@ class Run {
     launch(init_program);
     if (!born_inside) make_cgroup(home);
     Fd outputs = build(home ? home->get() : nullptr);
-    if (cancellation_) {
+    if (cancellation_.requested()) {
       report_.outcome = Outcome::cancelled;
       return {};
     }
@@ -110,9 +110,11 @@ class Run {
 
   Fd build(const CgroupHome* home) {
     try {
-      send_blueprint(proxy_ ? proxy_->attach(plan_, init_->receive(Kind::listener).get()) : "");
+      send_blueprint(proxy_ ? proxy_->attach(plan_->id, *plan_->network, plan_->limits,
+                                             init_->receive(Kind::listener).get())
+                            : "");
       if (cgroup_) home->sweep();  // While init is busy.
-      if (!plan_->copy.empty()) init_->send_folder(plan_->copy, [&] { return cancellation_.load(); });
+      if (!plan_->copy.empty()) init_->send_folder(plan_->copy, [&] { return cancellation_.requested(); });
       init_->send({Kind::copied});
       return init_->receive(Kind::built);
     } catch (const Failure&) {

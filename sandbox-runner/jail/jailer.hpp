@@ -1,18 +1,15 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "sandbox-runner/jail/plan.hpp"
 #include "sandbox-runner/jail/report.hpp"
 #include "sandbox-runner/jail/streams.hpp"
+#include "sandbox-runner/system/cancellation.hpp"
 
 namespace sallyport::runner {
 
 class CgroupHome;
-
-/// Ends a run within some tens of milliseconds. Set it from any thread, or from a signal handler.
-using Cancellation = std::atomic<bool>;
 
 struct Finished {
   Report report;

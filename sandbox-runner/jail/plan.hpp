@@ -8,49 +8,14 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "base/units.hpp"
+#include "sandbox-runner/egress/network.hpp"
+#include "sandbox-runner/quota/limits.hpp"
 
 namespace sallyport::runner {
 
 enum class Runtime { native, gvisor };
 
 std::string_view name_of(Runtime runtime);
-
-struct Limits {
-  std::uint64_t memory = 2'000'000'000;
-  double cpus = 2;
-  base::Duration cpu_time = std::chrono::minutes(10);
-  base::Duration wall_time = std::chrono::minutes(10);
-  /// Threads count too.
-  std::uint64_t processes = 256;
-  std::uint64_t open_files = 1024;
-  std::uint64_t disk = 1'000'000'000;
-  std::uint64_t disk_inodes = 250'000;
-  std::uint64_t log_bytes = 10'000'000;
-  std::optional<std::uint64_t> egress_bytes;
-  std::optional<std::uint64_t> egress_requests;
-};
-
-/// A proxy that is started for one job, from either `allow` or `policy`.
-struct PrivateProxy {
-  std::vector<std::string> allow;
-  std::string policy;
-  std::string audit_log;
-  std::vector<std::string> dns;
-  std::string upstream_ca;
-};
-
-/// A proxy that is running already.
-struct SharedProxy {
-  std::string control_socket;
-};
-
-struct Network {
-  std::variant<PrivateProxy, SharedProxy> proxy;
-  std::string role = "default";
-  /// Narrows the role's `paths` for this job.
-  std::vector<std::string> paths;
-};
 
 /// A host file or folder that the job may read.
 struct Share {

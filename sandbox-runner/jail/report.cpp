@@ -3,21 +3,12 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
-#include "base/text.hpp"
-#include "sandbox-runner/qualify/qualify.hpp"
+#include "sandbox-runner/jail/json_text.hpp"
 
 namespace sallyport::runner {
 namespace {
 
 namespace json = boost::json;
-
-json::value text(std::string_view bytes) {
-  return json::string(base::to_valid_utf8(bytes));
-}
-
-json::value text_or_null(std::string_view bytes) {
-  return bytes.empty() ? json::value() : text(bytes);
-}
 
 template <typename T>
 json::value or_null(const std::optional<T>& number) {
@@ -44,36 +35,36 @@ json::object describe(const Limits& limits, const std::string& enforcement) {
           {"log_bytes", limits.log_bytes},
           {"egress_bytes", or_null(limits.egress_bytes)},
           {"egress_requests", or_null(limits.egress_requests)},
-          {"enforcement", text_or_null(enforcement)},
+          {"enforcement", json_text_or_null(enforcement)},
           {"weak", enforcement == "rlimits"}};
 }
 
 json::object describe(const Egress& egress) {
   json::array refused;
   for (const Refusal& each : egress.refused) {
-    refused.push_back(json::object{{"host", text(each.host)},
+    refused.push_back(json::object{{"host", json_text(each.host)},
                                    {"port", each.port},
-                                   {"reason", text(each.reason)},
+                                   {"reason", json_text(each.reason)},
                                    {"count", each.count}});
   }
-  return {{"role", text(egress.role)},
-          {"policy", text(egress.policy)},
+  return {{"role", json_text(egress.role)},
+          {"policy", json_text(egress.policy)},
           {"requests", egress.requests},
           {"bytes_up", egress.bytes_up},
           {"bytes_down", egress.bytes_down},
           {"budget_exhausted", egress.budget_exhausted},
           {"refused", refused},
           {"refused_omitted", egress.refused_omitted},
-          {"error", text_or_null(egress.error)}};
+          {"error", json_text_or_null(egress.error)}};
 }
 
 json::object describe(const Collection& outputs) {
   json::array files;
   json::array skipped;
   for (const auto& file : outputs.files)
-    files.push_back(json::object{{"path", text(file.path)}, {"bytes", file.bytes}});
+    files.push_back(json::object{{"path", json_text(file.path)}, {"bytes", file.bytes}});
   for (const auto& file : outputs.skipped) {
-    skipped.push_back(json::object{{"path", text(file.path)}, {"reason", text(file.reason)}});
+    skipped.push_back(json::object{{"path", json_text(file.path)}, {"reason", json_text(file.reason)}});
   }
   return {{"files", files}, {"skipped", skipped}, {"truncated", outputs.truncated}};
 }
@@ -96,38 +87,21 @@ std::string_view name_of(Outcome outcome) {
 
 std::string to_json(const Report& report) {
   const json::object runtime{{"name", name_of(report.runtime)},
-                             {"version", text_or_null(report.runtime_version)},
-                             {"kernel", text_or_null(report.kernel)},
+                             {"version", json_text_or_null(report.runtime_version)},
+                             {"kernel", json_text_or_null(report.kernel)},
                              {"host_uid", or_null(report.host_uid)}};
   return json::serialize(
-      json::object{{"job", text_or_null(report.job)},
+      json::object{{"job", json_text_or_null(report.job)},
                    {"outcome", name_of(report.outcome)},
                    {"exit_code", or_null(report.exit_code)},
                    {"signal", or_null(report.signal)},
-                   {"error", text_or_null(report.error)},
+                   {"error", json_text_or_null(report.error)},
                    {"usage", describe(report.usage)},
                    {"limits", describe(report.limits, report.enforcement)},
                    {"limits_hit", json::array(report.limits_hit.begin(), report.limits_hit.end())},
                    {"runtime", runtime},
                    {"egress", report.egress ? json::value(describe(*report.egress)) : json::value()},
                    {"outputs", report.outputs ? json::value(describe(*report.outputs)) : json::value()}});
-}
-
-std::string to_json(const Qualification& qualification) {
-  json::array checks;
-  for (const Check& check : qualification.checks) {
-    checks.push_back(
-        json::object{{"name", check.name}, {"passed", check.passed}, {"evidence", text(check.evidence)}});
-  }
-  const json::object runtime{{"name", name_of(qualification.runtime)},
-                             {"version", text_or_null(qualification.runtime_version)},
-                             {"kernel", text_or_null(qualification.kernel)}};
-  return json::serialize(json::object{{"passed", qualification.passed()},
-                                      {"time", qualification.time},
-                                      {"runner", SALLYPORT_VERSION},
-                                      {"runtime", runtime},
-                                      {"enforcement", text_or_null(qualification.enforcement)},
-                                      {"checks", checks}});
 }
 
 }  // namespace sallyport::runner

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox-runner/files/outputs.hpp"
+#include "sandbox-runner/jail/outputs.hpp"
 #include "sandbox-runner/jail/plan.hpp"
 
 namespace sallyport::runner {
@@ -21,28 +21,6 @@ struct Usage {
   /// The most that was seen in use.
   std::uint64_t disk = 0;
   std::uint64_t log_bytes = 0;
-};
-
-/// The job chose `host`: it is untrusted text.
-struct Refusal {
-  std::string host;
-  std::uint64_t port = 0;
-  std::string reason;
-  std::uint64_t count = 0;
-};
-
-struct Egress {
-  std::string role;
-  /// The digest of the proxy's policy.
-  std::string policy;
-  std::uint64_t requests = 0;
-  std::uint64_t bytes_up = 0;
-  std::uint64_t bytes_down = 0;
-  bool budget_exhausted = false;
-  std::vector<Refusal> refused;
-  std::uint64_t refused_omitted = 0;
-  /// Why the figures are missing, if the proxy went away before the job did.
-  std::string error;
 };
 
 struct Report {

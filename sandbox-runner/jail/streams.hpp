@@ -51,7 +51,7 @@ class StreamRelay {
   FdPair input_;
   FdPair output_;
   FdPair errors_;
-  std::unique_ptr<wire::Buffer> buffer_ = std::make_unique_for_overwrite<wire::Buffer>();
+  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
   std::string pending_input_;
   std::uint64_t bytes_ = 0;
 };

@@ -23,11 +23,6 @@ namespace json = boost::json;
 
 constexpr std::string_view own_check = "profile: ";
 
-/// The proxy's own digest of its policy, which is also the one in its audit lines.
-std::string policy_digest(const Network& network) {
-  return std::visit([](const auto& proxy) { return ProxyLink(proxy).status().policy; }, network.proxy);
-}
-
 Qualification jail_part_of(const std::string& evidence, Runtime runtime) {
   const json::value stored = json::parse(evidence);
   const auto text = [](const json::value& value) {
@@ -104,14 +99,14 @@ Fingerprint Fingerprint::take(const Profile& profile) {
                       {"user", std::to_string(::geteuid())},
                       {"runtime", std::string(name_of(profile.runtime))},
                       {"runner", file_digest("/proc/self/exe")},
-                      {"proxy", file_digest(find_proxy_program())},
+                      {"proxy", file_digest(or_fail(find_proxy_program()))},
                       {"python", file_digest(python)},
                       {"environment", profile.environment.empty() ? "system" : profile.environment}}};
   if (profile.runtime == Runtime::gvisor) {
     const auto runsc = find_on_path("runsc");
     result.parts["runsc"] = runsc ? file_digest(*runsc) : "missing";
   }
-  if (profile.network) result.parts["policy"] = policy_digest(*profile.network);
+  if (profile.network) result.parts["policy"] = or_fail(policy_digest(*profile.network));
   return result;
 }
 

@@ -118,7 +118,8 @@ class Lifecycle::Attempt {
 
  private:
   void end(std::string reason, const std::string& detail) {
-    if (stop_ || interrupt_) reason = store_.is_cancel_requested(job_.id) ? "cancelled" : "interrupted";
+    if (stop_.requested() || interrupt_.requested())
+      reason = store_.is_cancel_requested(job_.id) ? "cancelled" : "interrupted";
     if (reason == "bad_input") message_ = detail;  // From before any of the job's code ran.
     const auto kept = attempt([&] { keep_log("detail", detail); });
     if (!kept) owner_.log_("job " + job_.id + ": " + kept.error().message);
@@ -132,7 +133,7 @@ class Lifecycle::Attempt {
 
   /// A queued job waits out a broken service file, and runs under the authorisation of the moment it starts.
   bool wait_for_turn() {
-    for (int round = 1; !interrupt_; ++round) {
+    for (int round = 1; !interrupt_.requested(); ++round) {
       if (auto service = catch_failure([&] { return owner_.service(); })) {
         service_ = *service;
         while_allowed([&] { profile_ = &authorise(*service_, job_.principal, job_.request); });
@@ -165,7 +166,7 @@ class Lifecycle::Attempt {
     try {
       inspection.judge();
     } catch (const Stop&) {
-      if (!stop_) store_.complete_inspection(job_.id, inspection.digests());
+      if (!stop_.requested()) store_.complete_inspection(job_.id, inspection.digests());
       throw;
     }
     store_.complete_inspection(job_.id, inspection.digests());
@@ -177,10 +178,10 @@ class Lifecycle::Attempt {
 
   /// A cancellation may come from another process, so it comes through the store.
   void watch(const std::stop_token& done) {
-    for (int round = 1; !done.stop_requested() && !stop_; ++round) {
+    for (int round = 1; !done.stop_requested() && !stop_.requested(); ++round) {
       const auto asked =
           catch_failure([&] { return round % 10 == 0 && store_.is_cancel_requested(job_.id); });
-      stop_ = interrupt_ || (asked && *asked);
+      if (interrupt_.requested() || (asked && *asked)) stop_.request();
       std::this_thread::sleep_for(10ms);
     }
   }

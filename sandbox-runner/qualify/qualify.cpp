@@ -51,9 +51,9 @@ class TestProxy {
     auto [ours, theirs] = make_packet_sockets();
     lifeline_ = std::move(ours);
     process_ =
-        Process::spawn({find_proxy_program(), "serve", "--allow", origin, "--allow", marker + ".invalid",
-                        "--workers", "1", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0",
-                        "--control-socket", control_.control_socket, "--private-fd", "3"},
+        Process::spawn({or_fail(find_proxy_program()), "serve", "--allow", origin, "--allow",
+                        marker + ".invalid", "--workers", "1", "--listen", "127.0.0.1:0", "--admin",
+                        "127.0.0.1:0", "--control-socket", control_.control_socket, "--private-fd", "3"},
                        {{null.get(), 0}, {null.get(), 1}, {errors.get(), 2}, {theirs.get(), 3}});
     for (int waited = 0; waited < 3000 && !process_.ends_within(10); ++waited) {
       if (answers()) return;
@@ -324,19 +324,6 @@ Qualification qualify(const Jailer& jailer, Runtime runtime) {
     result.checks.push_back({"set-up", false, failure.what()});
   }
   return result;
-}
-
-std::string to_table(const Qualification& qualification) {
-  std::string table;
-  for (const Check& check : qualification.checks) {
-    std::string name = check.name;
-    name.resize(std::max<std::size_t>(name.size(), 30), ' ');
-    table += (check.passed ? "pass  " : "FAIL  ") + name + check.evidence + "\n";
-  }
-  if (!qualification.passed()) return table + "\nThis host is NOT qualified.\n";
-  return table + "\nThis host is qualified: runtime " + std::string(name_of(qualification.runtime)) + " " +
-         qualification.runtime_version + ", kernel " + qualification.kernel + ", " +
-         qualification.enforcement + ".\n";
 }
 
 }  // namespace sallyport::runner

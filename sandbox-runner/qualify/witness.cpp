@@ -43,7 +43,7 @@ Fd try_lock(const std::string& path) {
 
 /// A folder gets the mode 755 once it is locked. With that mode, all that it holds is its owner's.
 void sweep_folders() {
-  for (const std::string& name : list_folder(open_folder(AT_FDCWD, "/tmp").get())) {
+  for (const std::string& name : or_fail(list_folder(open_folder(AT_FDCWD, "/tmp").get()))) {
     const std::string path = "/tmp/" + name;
     struct stat info{};
     if (path.starts_with(folder_prefix) && ::lstat(path.c_str(), &info) == 0 && info.st_uid == ::geteuid() &&

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox-runner/jail/plan.hpp"
+#include "sandbox-runner/quota/limits.hpp"
 #include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner {

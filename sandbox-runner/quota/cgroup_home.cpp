@@ -132,7 +132,7 @@ void CgroupHome::sweep() const {
     // A folder has two links, and one for each folder in it. With three, ours is the only job.
     struct stat info{};
     if (!parent || ::fstat(parent.get(), &info) < 0 || info.st_nlink == 3) continue;
-    for (const std::string& name : list_folder(parent.get())) {
+    for (const std::string& name : or_fail(list_folder(parent.get()))) {
       if (!name.starts_with(JobCgroup::prefix)) continue;
       // An orphan's processes died with their runner. If some are still on their way, the next sweep gets it.
       const base::Fd job = open_folder(parent.get(), name);

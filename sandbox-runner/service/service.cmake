@@ -26,8 +26,7 @@ add_library(sallyport_jobs STATIC
   installer_script.cpp
   launcher_script.cpp
   tables_script.cpp)
-target_link_libraries(sallyport_jobs PUBLIC sallyport_runner PRIVATE Boost::json SQLite::SQLite3)
-# This code waits for jails and for the disk. Smaller is quicker to build, and to load for `run`.
-if(NOT SALLYPORT_SANITIZERS)
-  target_compile_options(sallyport_jobs PRIVATE -Os)
-endif()
+foreach(folder api environments files jobs release service)
+  sallyport_expose(sallyport_jobs ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+endforeach()
+target_link_libraries(sallyport_jobs PUBLIC runner_qualify PRIVATE Boost::json SQLite::SQLite3)

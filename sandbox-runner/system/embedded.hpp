@@ -2,12 +2,12 @@
 
 #include <string_view>
 
-/// Files that the build makes and carries inside our programs, so that one binary is all there is to install.
+/// Files that the build makes and carries inside our programs.
 namespace sallyport::runner::embedded {
 
 /// Classic BPF, from init/make_filter.cpp.
 std::string_view syscall_filter();
-std::string_view guest_preload();
+std::string_view preload_library();
 std::string_view init_program();
 std::string_view probe_program();
 

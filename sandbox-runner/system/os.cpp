@@ -14,7 +14,7 @@
 
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "sandbox-runner/init/wire.hpp"
+#include "sandbox-runner/system/packet.hpp"
 
 namespace sallyport::runner {
 
@@ -35,9 +35,9 @@ std::string unescape(std::string_view text) {
 
 }  // namespace
 
-void fail(std::string_view step, int code) {
+base::Error cannot(std::string_view step, int code) {
   const std::string action = "cannot " + std::string(step);
-  throw Failure(code == 0 ? action : base::system_error(action, code).message);
+  return code == 0 ? base::Error{action} : base::system_error(action, code);
 }
 
 std::optional<std::string> read_at(int folder, const std::string& path) {
@@ -62,9 +62,10 @@ Fd open_folder(int parent, const std::string& path) {
   return Fd(::openat(parent, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-std::vector<std::string> list_folder(int folder, std::size_t most) {
-  DIR* listing = ::fdopendir(must(open_folder(folder, ".").release(), "list a folder"));
-  if (listing == nullptr) fail("list a folder");
+base::Result<std::vector<std::string>> list_folder(int folder, std::size_t most) {
+  const int own = open_folder(folder, ".").release();
+  DIR* listing = own < 0 ? nullptr : ::fdopendir(own);
+  if (listing == nullptr) return cannot("list a folder");
   std::vector<std::string> names;
   for (const dirent* entry = nullptr; names.size() < most && (entry = ::readdir(listing)) != nullptr;) {
     const std::string_view name = entry->d_name;
@@ -105,6 +106,11 @@ std::optional<std::string> find_on_path(const std::string& program) {
     if (folder.starts_with('/') && ::access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   return std::nullopt;
+}
+
+std::string beside_this_program(const std::string& program) {
+  const std::string self = link_text(AT_FDCWD, "/proc/self/exe").value_or("/");
+  return self.substr(0, self.rfind('/') + 1) + program;
 }
 
 Fd memory_file(const char* name, std::string_view content) {
@@ -177,8 +183,8 @@ Process Process::spawn(const std::vector<std::string>& command,
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
   pid_t pid = 0;
-  const int error = ::posix_spawn(&pid, command[0].c_str(), &actions, &attributes,
-                                  wire::c_strings(command).data(), environ);
+  const int error =
+      ::posix_spawn(&pid, command[0].c_str(), &actions, &attributes, c_strings(command).data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   ::posix_spawnattr_destroy(&attributes);
   if (error != 0) fail("start " + base::printable(command[0]), error);

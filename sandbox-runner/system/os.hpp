@@ -3,41 +3,19 @@
 #include <sys/types.h>
 
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/fd.hpp"
 #include "base/result.hpp"
+#include "sandbox-runner/system/failure.hpp"
 
 /// Calls into the operating system that the runner's parts share.
 namespace sallyport::runner {
 
-/// Thrown by a step that cannot be done, so that long sequences of syscalls stay linear and every owner
-/// cleans up. Public functions catch it: it never leaves the library.
-struct Failure : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// Throws "cannot `step`: cause".
-[[noreturn]] void fail(std::string_view step, int code = errno);
-
-template <typename T>
-T must(T result, std::string_view step) {
-  if (result < 0) fail(step);
-  return result;
-}
-
-/// Runs `work`, and returns its value or its Failure.
-template <typename Work>
-auto catch_failure(Work work) -> base::Result<decltype(work())> {
-  try {
-    return work();
-  } catch (const Failure& failure) {
-    return base::Error{failure.what()};
-  }
-}
+/// "cannot `step`: cause". A `code` of 0 gives no cause.
+base::Error cannot(std::string_view step, int code = errno);
 
 /// A kernel file of up to some megabytes; empty if it cannot be read.
 std::optional<std::string> read_at(int folder, const std::string& path);
@@ -45,13 +23,15 @@ std::optional<std::string> read_at(int folder, const std::string& path);
 [[nodiscard]] bool write_at(int folder, const std::string& path, std::string_view text);
 base::Fd open_folder(int parent, const std::string& path);
 /// The names in a folder, sorted. Stops at `most`.
-std::vector<std::string> list_folder(int folder, std::size_t most = SIZE_MAX);
+base::Result<std::vector<std::string>> list_folder(int folder, std::size_t most = SIZE_MAX);
 bool exists(const std::string& path);
 std::optional<std::string> real_path(const std::string& path);
 std::optional<std::string> link_text(int folder, const std::string& path);
 /// Whether `path` is `folder` or lies under it, by their spelling.
 bool is_within(std::string_view path, std::string_view folder);
 std::optional<std::string> find_on_path(const std::string& program);
+/// The path that `program` has if it lies in the folder of this one.
+std::string beside_this_program(const std::string& program);
 /// A sealed file in memory.
 base::Fd memory_file(const char* name, std::string_view content);
 /// `bytes` unpredictable bytes as hex digits. OpenSSL's generator takes longer to start than a whole jail.

@@ -1,4 +1,4 @@
-#include "sandbox-runner/files/outputs.hpp"
+#include "sandbox-runner/jail/outputs.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -76,3 +76,18 @@ def test_completion(prefix, line, expected):
     script = """. "share/bash-completion/completions/$1"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                 _sallyport "bin/$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}" """
     assert run("bash", "-c", script, "bash", *line.split(" "), cwd=prefix).stdout.strip() == expected
+
+
+def test_the_runner_links_no_cryptography_and_the_service_links_the_shared_library(prefix):
+    def holds_openssl(name):
+        return b"OpenSSL Default Provider" in (prefix / "bin" / name).read_bytes()
+
+    assert "libcrypto.so" in run("ldd", prefix / "bin/sallyport-service").stdout
+    assert not any(map(holds_openssl, ["sallyport", "sallyport-runner", "sallyport-service"]))
+
+
+@pytest.mark.parametrize("words, status", [("job list --state .", 2), ("run --environment e -- true", 125)])
+def test_a_missing_service_program_is_named(prefix, tmp_path, words, status):
+    shutil.copy(prefix / "bin/sallyport-runner", tmp_path)
+    result = subprocess.run([tmp_path / "sallyport-runner", *words.split()], capture_output=True, text=True)
+    assert result.returncode == status and f"{tmp_path}/sallyport-service" in result.stderr

@@ -25,7 +25,7 @@ def test_the_record_keeps_what_ran_and_an_edited_profile_needs_a_new_version(sit
     assert record["code_sha256"] == sha256(HONEST.encode())
     ran = record["configuration"]
     assert (ran["limits"]["memory_bytes"], ran["runtime"], ran["network"]) == (10**9, "native", None)
-    assert ran["runner"] == sha256((BUILD / "sallyport-runner").read_bytes())
+    assert ran["runner"] == sha256((BUILD / "sallyport-service").read_bytes())
     assert ran["validator"] == {"validate.py": sha256((EXAMPLE / "validate.py").read_bytes())}
     evidence = json.loads(site.job("show", "--evidence", record["id"]).stdout)["qualification"]
     assert evidence["passed"] and evidence["profile_digest"] == record["profile_digest"]
@@ -45,6 +45,7 @@ def test_a_changed_binary_blocks_admission_until_the_host_passes_again(site):
     programs = site.folder / "bin"
     programs.mkdir()
     shutil.copy(BUILD / "sallyport-runner", programs)
+    shutil.copy(BUILD / "sallyport-service", programs)
     (programs / "sallyport").write_text("#!/bin/sh\nexit 1\n")
     (programs / "sallyport").chmod(0o755)
 

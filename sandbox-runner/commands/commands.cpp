@@ -1,10 +1,9 @@
-#include "sandbox-runner/cli/service_commands.hpp"
-
 #include <csignal>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "sandbox-runner/api/serve.hpp"
+#include "sandbox-runner/cli/command_line.hpp"
 #include "sandbox-runner/cli/commands.hpp"
 #include "sandbox-runner/environments/catalogue.hpp"
 #include "sandbox-runner/files/durable.hpp"
@@ -16,14 +15,15 @@ namespace {
 using enum Flag::Use;
 
 std::atomic<int> signals;
-Cancellation interrupt;
+std::optional<Cancellation> interrupt;
 
 void count_signals() {
+  interrupt.emplace();
   struct sigaction action{};
   action.sa_flags = SA_RESTART;
   action.sa_handler = [](int) {
     ++signals;
-    interrupt = true;
+    interrupt->request();
   };
   for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
 }
@@ -131,8 +131,9 @@ int job_run(const Arguments& arguments) {
     throw;
   }
   count_signals();
-  if (admitted.is_new) lifecycle.execute(admitted.id, interrupt);
-  while (!admitted.is_new && !interrupt && find_job(lifecycle.store(), admitted.id).is_active()) {
+  if (admitted.is_new) lifecycle.execute(admitted.id, *interrupt);
+  while (!admitted.is_new && !interrupt->requested() &&
+         find_job(lifecycle.store(), admitted.id).is_active()) {
     ::usleep(100'000);
     lifecycle.recover();
   }
@@ -215,8 +216,6 @@ int serve_api(const Arguments& arguments) {
   serve(options, signals, say);
   return 0;
 }
-
-}  // namespace
 
 std::vector<Command> service_commands() {
   const Flag catalogue{"--catalogue", "DIR", "Where environments are kept"};
@@ -320,9 +319,17 @@ int qualify_for_profile(const Arguments& arguments) {
   return result.passed() ? 0 : 1;
 }
 
-void add_environment(const Arguments& arguments, JailSpec& spec) {
+base::Status add_environment(const Arguments& arguments, JailSpec& spec) {
   const Catalogue all = catalogue(arguments);
-  all.mount(all.digest_of(arguments.get("--environment")), spec);
+  return attempt([&] { all.mount(all.digest_of(arguments.get("--environment")), spec); });
 }
 
+}  // namespace
 }  // namespace sallyport::runner::cli
+
+int main(int argc, char** argv) {
+  namespace cli = sallyport::runner::cli;
+  const cli::ServiceCommands service{cli::service_commands(), cli::perform, cli::qualify_for_profile,
+                                     cli::add_environment};
+  return cli::run_command_line(argc, argv, &service);
+}

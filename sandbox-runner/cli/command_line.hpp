@@ -1,13 +1,12 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "sandbox-runner/jail/plan.hpp"
 
-/// The commands of the job service, as a table from which main.cpp makes its parsers.
+/// The one command line of sallyport-runner and sallyport-service.
 namespace sallyport::runner::cli {
 
 /// What was typed, by the flag's name. A switch that is set has one value.
@@ -43,14 +42,20 @@ struct Command {
   std::vector<Flag> flags;
 };
 
-/// Groups come before their members.
-std::vector<Command> service_commands();
-/// Runs an action, and turns what it throws into a message and exit code 2.
-int perform(Action action, const Arguments& arguments);
+/// The commands and flags that only sallyport-service carries out.
+struct ServiceCommands {
+  /// Groups come before their members.
+  std::vector<Command> commands;
+  /// Runs an action, and turns its failure into a message and exit code 2.
+  int (*perform)(Action, const Arguments&);
+  /// `qualify --service FILE --profile P [--state DIR] [--json]`
+  Action qualify_for_profile;
+  /// `run --environment E [--catalogue DIR]`
+  base::Status (*add_environment)(const Arguments&, JailSpec&);
+};
 
-/// `qualify --service FILE --profile P [--state DIR] [--json]`
-int qualify_for_profile(const Arguments& arguments);
-/// `run --environment E [--catalogue DIR]`. Throws a Failure.
-void add_environment(const Arguments& arguments, JailSpec& spec);
+/// Carries out a command line, and returns the exit code. With no `service`, any line that needs one is
+/// handed to sallyport-service, which replaces this process.
+int run_command_line(int argc, char** argv, const ServiceCommands* service);
 
 }  // namespace sallyport::runner::cli

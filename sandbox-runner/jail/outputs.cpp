@@ -1,4 +1,4 @@
-#include "sandbox-runner/files/outputs.hpp"
+#include "sandbox-runner/jail/outputs.hpp"
 
 #include <fcntl.h>
 #include <sys/sendfile.h>
@@ -28,7 +28,7 @@ class Collector {
   explicit Collector(const OutputBounds& bounds) : left_(bounds) {}
 
   void walk(int from, int to, const std::string& prefix, std::size_t depth) {
-    for (const std::string& name : list_folder(from, left_.entries + 1)) {
+    for (const std::string& name : or_fail(list_folder(from, left_.entries + 1))) {
       if (left_.entries == 0) {
         collection.truncated = true;
         return;

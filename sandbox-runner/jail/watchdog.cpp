@@ -1,4 +1,4 @@
-#include "sandbox-runner/quota/watchdog.hpp"
+#include "sandbox-runner/jail/watchdog.hpp"
 
 #include <sys/statfs.h>
 
@@ -52,7 +52,7 @@ std::optional<Outcome> Watchdog::look(bool running) {
   // On cgroup v1 the kernel kills one process and lets the rest carry on without it.
   if (cgroup != nullptr && cgroup->ran_out_of_memory()) return Outcome::memory;
   if (!running) return std::nullopt;
-  if (subject_.cancelled) return Outcome::cancelled;
+  if (subject_.cancellation.requested()) return Outcome::cancelled;
   if (findings_.cpu_time >= subject_.limits.cpu_time) return Outcome::cpu_time;
   if (findings_.wall_time >= subject_.limits.wall_time) return Outcome::wall_time;
   return std::nullopt;

@@ -6,6 +6,7 @@
 
 #include "sandbox-runner/jail/report.hpp"
 #include "sandbox-runner/quota/cgroup.hpp"
+#include "sandbox-runner/system/cancellation.hpp"
 
 namespace sallyport::runner {
 
@@ -20,7 +21,7 @@ class Watchdog {
     const JobCgroup* cgroup;
     /// Any descriptor on the job's disk.
     int disk;
-    const std::atomic<bool>& cancelled;
+    const Cancellation& cancellation;
   };
   struct Findings {
     /// Why the job was ended, if it was.

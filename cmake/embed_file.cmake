@@ -1,4 +1,4 @@
-# cmake -DINPUT=FILE -DOUTPUT=FILE.cpp -DNAME=IDENTIFIER -P embed.cmake
+# cmake -DINPUT=FILE -DOUTPUT=FILE.cpp -DNAME=IDENTIFIER -P embed_file.cmake
 #
 # Writes a source that defines sallyport::runner::embedded::NAME() as the bytes of INPUT. They are spelled out,
 # because a compiler cache does not notice when the file behind an .incbin changes.

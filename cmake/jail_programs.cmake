@@ -1,0 +1,17 @@
+# jail_program(NAME SOURCE...) makes a static program that runs in jails, whatever libraries they have, and
+# NAME.cpp, which carries it inside ours. Sanitizers cannot run there.
+function(jail_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE jail_program_headers)
+  # CMake's own -pie would override -static-pie.
+  set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(${name} PRIVATE -Os -fPIE -fno-sanitize=all -fno-exceptions -ffunction-sections -fdata-sections)
+  target_link_options(${name} PRIVATE -s -static-pie -fno-sanitize=all -Wl,--gc-sections,-z,pack-relative-relocs)
+  embed(${name} $<TARGET_FILE:${name}> ${name})
+endfunction()
+
+# Such a program may use what is inline in base/ and system/, and links neither.
+add_library(jail_program_headers INTERFACE)
+target_include_directories(jail_program_headers INTERFACE
+  $<TARGET_PROPERTY:runner_system,INTERFACE_INCLUDE_DIRECTORIES>)

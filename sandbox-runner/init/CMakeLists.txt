@@ -1,0 +1,21 @@
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+
+add_executable(make_filter make_filter.cpp)
+target_link_libraries(make_filter PRIVATE PkgConfig::SECCOMP)
+set_target_properties(make_filter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT filter.bpf COMMAND make_filter filter.bpf DEPENDS make_filter)
+embed(syscall_filter filter.bpf ${CMAKE_CURRENT_BINARY_DIR}/filter.bpf)
+
+jail_program(init_program gvisor.cpp job.cpp main.cpp root.cpp syscall_filter.cpp)
+sallyport_expose(init_program ${CMAKE_CURRENT_SOURCE_DIR})
+# Every run copies init into memory, so it goes without unwinding tables and the C++ library's demangler.
+target_link_options(init_program PRIVATE -Wl,--defsym=_ZN9__gnu_cxx27__verbose_terminate_handlerEv=abort
+                    -Wl,--no-eh-frame-hdr,-T,${CMAKE_CURRENT_SOURCE_DIR}/discard.ld)
+
+add_library(guest_preload MODULE guest_preload.cpp)
+target_compile_options(guest_preload PRIVATE -O1 -fno-sanitize=all)
+target_link_options(guest_preload PRIVATE -s -fno-sanitize=all)
+embed(preload_library $<TARGET_FILE:guest_preload> guest_preload)
+
+sallyport_library(runner_init preload_library.cpp init_program.cpp)
+target_link_libraries(runner_init PUBLIC runner_system)
