@@ -17,6 +17,8 @@ spec:
       terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
+        # Root owns a Secret's files. This gives them to the proxy's group, so that others need no access.
+        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -36,6 +38,8 @@ spec:
             - --workers=2
             - --drain-delay=5s
             - --drain-time=30s
+            # For inspected rules, once the Secret inspection-ca exists:
+            # - --inspect-ca=/run/inspection-ca
           ports:
             - {name: proxy, containerPort: 4750}
             - {name: admin, containerPort: 9810}
@@ -54,9 +58,13 @@ spec:
           volumeMounts:
             # No subPath: such a mount is never updated.
             - {name: policy, mountPath: /etc/sallyport, readOnly: true}
+            - {name: inspection-ca, mountPath: /run/inspection-ca, readOnly: true}
       volumes:
         - name: policy
           configMap: {name: policy}
+        - name: inspection-ca
+          # The default mode, 0644, would let every user read the key, and the proxy refuses such a key.
+          secret: {secretName: inspection-ca, optional: true, defaultMode: 0440}
 ---
 apiVersion: v1
 kind: Service
