@@ -11,12 +11,10 @@
 
 namespace sallyport::resolver {
 
-/// c-ares, driven by an Asio event loop on a thread of its own. Every callback runs on that thread.
+/// The DNS servers, and an event loop for them on a thread of its own. Every callback runs on that thread.
 class Channel {
  public:
-  enum class Type { a, aaaa };
-
-  /// With no `servers`, those of /etc/resolv.conf are used.
+  /// With no `servers`, those of /etc/resolv.conf are used, and changes to it are followed.
   static base::Result<std::unique_ptr<Channel>> open(std::span<const base::Endpoint> servers);
   /// Stops the thread. Callbacks that have not run are dropped.
   virtual ~Channel() = default;
@@ -25,8 +23,9 @@ class Channel {
   virtual void post(std::function<void()> work) = 0;
 
   // These two only from the channel's thread. Neither calls back before it returns.
-  /// Asks for the name as it is, with no search domains, and over TCP if the reply is truncated.
-  virtual void query(const std::string& name, Type type, std::function<void(Reply)> done) = 0;
+  /// Asks for the name as it is, with no search domains, and over TCP if the reply is truncated. `done` is
+  /// called once, and kept until no server is being asked any more.
+  virtual void query(const std::string& name, RecordType type, std::function<void(Reply)> done) = 0;
   virtual void after(std::chrono::milliseconds delay, std::function<void()> work) = 0;
 };
 

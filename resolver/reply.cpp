@@ -23,7 +23,7 @@ std::uint32_t negative_ttl(ns_msg& message) {
 }  // namespace
 
 Reply read_reply(std::span<const std::uint8_t> message) {
-  Reply malformed{.error = "the DNS server's reply is malformed"};
+  Reply malformed{.error = "the DNS server's reply is malformed", .failed = true};
   ns_msg parsed;
   if (ns_initparse(message.data(), static_cast<int>(message.size()), &parsed) != 0) return malformed;
 

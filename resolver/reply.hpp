@@ -10,6 +10,8 @@
 
 namespace sallyport::resolver {
 
+enum class RecordType { a, aaaa };
+
 /// What one query, for A or for AAAA, came to.
 struct Reply {
   std::vector<base::IpAddress> addresses;
@@ -17,6 +19,8 @@ struct Reply {
   std::chrono::seconds ttl{0};
   /// Why there is no address.
   std::string error;
+  /// The server said nothing about the name, so another one may know better.
+  bool failed = false;
   /// The query never left, for want of a descriptor.
   bool overloaded = false;
 };

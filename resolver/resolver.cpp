@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using Type = Channel::Type;
 
 constexpr auto longest_ttl = 300s;
 constexpr auto longest_negative_ttl = 30s;
@@ -24,7 +23,13 @@ constexpr auto wait_for_a = 2000ms;
 }  // namespace
 
 struct Resolver::Lookup {
+  Lookup(std::string asked, FairShare& pending, std::uint64_t tenant)
+      : name(std::move(asked)), place(pending, tenant) {}
+
   std::string name;
+  /// The callbacks of its queries own the look-up, so this is held until they end, even if it has been
+  /// answered.
+  FairShare::Place place;
   std::optional<Reply> a;
   std::optional<Reply> aaaa;
   std::vector<std::function<void(AnswerPtr)>> askers;
@@ -54,20 +59,24 @@ Resolver::Resolver(std::unique_ptr<Channel> channel, const Options& options)
     : options_(options),
       hosts_(options.hosts_file),
       cache_(options.cache_size),
+      pending_(options.max_pending),
       channel_(std::move(channel)) {}
 
 AnswerPtr Resolver::cached(std::string_view name, Clock::time_point now) {
   return cache_.find(name, now);
 }
 
-void Resolver::resolve(std::string name, std::function<void(AnswerPtr)> done) {
-  channel_->post([this, name = std::move(name), done = std::move(done)] {
+void Resolver::resolve(std::string name, std::uint64_t tenant, std::function<void(AnswerPtr)> done) {
+  channel_->post([this, name = std::move(name), tenant, done = std::move(done)] {
     if (const auto awaited = awaited_.find(name); awaited != awaited_.end()) {
       awaited->second->askers.push_back(done);
     } else if (const AnswerPtr answer = answer_locally(name)) {
       done(answer);
+    } else if (pending_.has_room_for(tenant)) {
+      start(name, tenant, done);
     } else {
-      start(name, done);
+      done(std::make_shared<const Answer>(
+          Answer{.error = "too many DNS look-ups are under way", .overloaded = true}));
     }
   });
 }
@@ -78,36 +87,31 @@ AnswerPtr Resolver::answer_locally(const std::string& name) {
   // RFC 6761, section 6.3.
   if (addresses.empty() && (name == "localhost" || name.ends_with(".localhost")))
     addresses = {base::IpAddress::v4(0x7f000001)};
-  if (!addresses.empty()) {
-    auto answer = std::make_shared<const Answer>(Answer{std::move(addresses)});
-    cache_.insert(name, answer, Clock::now() + brief_ttl);
-    return answer;
-  }
-  if (pending_ < options_.max_pending) return nullptr;
-  return std::make_shared<const Answer>(
-      Answer{.error = "too many DNS look-ups are under way", .overloaded = true});
+  if (addresses.empty()) return nullptr;
+  auto answer = std::make_shared<const Answer>(Answer{std::move(addresses)});
+  cache_.insert(name, answer, Clock::now() + brief_ttl);
+  return answer;
 }
 
-void Resolver::start(const std::string& name, std::function<void(AnswerPtr)> done) {
-  const auto lookup = std::make_shared<Lookup>(Lookup{.name = name, .askers = {std::move(done)}});
+void Resolver::start(const std::string& name, std::uint64_t tenant, std::function<void(AnswerPtr)> done) {
+  const auto lookup = std::make_shared<Lookup>(name, pending_, tenant);
+  lookup->askers.push_back(std::move(done));
   awaited_.emplace(name, lookup);
-  ++pending_;
-  for (const Type type : {Type::a, Type::aaaa}) {
+  for (const RecordType type : {RecordType::a, RecordType::aaaa}) {
     channel_->query(name, type,
                     [this, lookup, type](Reply reply) { on_reply(lookup, type, std::move(reply)); });
   }
   conclude_after(lookup, options_.deadline);
 }
 
-void Resolver::on_reply(const LookupPtr& lookup, Type type, Reply reply) {
+void Resolver::on_reply(const LookupPtr& lookup, RecordType type, Reply reply) {
   const bool usable = !reply.addresses.empty();
-  (type == Type::a ? lookup->a : lookup->aaaa) = std::move(reply);
+  (type == RecordType::a ? lookup->a : lookup->aaaa) = std::move(reply);
   if (lookup->a && lookup->aaaa) {
-    --pending_;
     // A late reply still completes the cached answer; a late failure has nothing to add.
     if (usable || !lookup->askers.empty()) conclude(*lookup);
   } else if (usable) {
-    conclude_after(lookup, type == Type::a ? wait_for_aaaa : wait_for_a);
+    conclude_after(lookup, type == RecordType::a ? wait_for_aaaa : wait_for_a);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "base/lru_cache.hpp"
 #include "resolver/channel.hpp"
+#include "resolver/fair_share.hpp"
 #include "resolver/hosts_file.hpp"
 
 namespace sallyport::resolver {
@@ -26,8 +28,8 @@ using AnswerPtr = std::shared_ptr<const Answer>;
 struct Options {
   std::string hosts_file = "/etc/hosts";
   std::size_t cache_size = 10'000;
-  /// Look-ups that may be waiting for a server.
-  std::size_t max_pending = 2'048;
+  /// Look-ups that may be waiting for a server. One tenant can take half of them.
+  std::size_t max_pending = 4'096;
   std::chrono::milliseconds deadline{5'000};
 };
 
@@ -40,7 +42,9 @@ class Resolver {
   AnswerPtr cached(std::string_view name, std::chrono::steady_clock::time_point now);
 
   /// Looks up a lower-case DNS name. From any thread; `done` runs on the resolver's.
-  void resolve(std::string name, std::function<void(AnswerPtr)> done);
+  /// `tenant` stands for the role or job that asks. It may start a look-up only while it has fewer pending
+  /// than there are free places, so a flood always leaves room for others.
+  void resolve(std::string name, std::uint64_t tenant, std::function<void(AnswerPtr)> done);
 
   std::size_t cache_entries() const { return cache_.size(); }
 
@@ -49,17 +53,17 @@ class Resolver {
   using LookupPtr = std::shared_ptr<Lookup>;
 
   AnswerPtr answer_locally(const std::string& name);
-  void start(const std::string& name, std::function<void(AnswerPtr)> done);
-  void on_reply(const LookupPtr& lookup, Channel::Type type, Reply reply);
+  void start(const std::string& name, std::uint64_t tenant, std::function<void(AnswerPtr)> done);
+  void on_reply(const LookupPtr& lookup, RecordType type, Reply reply);
   void conclude_after(const LookupPtr& lookup, std::chrono::milliseconds delay);
   void conclude(Lookup& lookup);
 
   Options options_;
   HostsFile hosts_;
   base::LruCache<AnswerPtr> cache_;
+  /// It outlives every look-up, each of which holds a place in it.
+  FairShare pending_;
   std::unordered_map<std::string, LookupPtr> awaited_;
-  /// Counts a look-up until both of its queries end, which may be after it has been answered.
-  std::size_t pending_ = 0;
   // Last, so that its thread stops first.
   std::unique_ptr<Channel> channel_;
 };

@@ -76,7 +76,7 @@ class Checker {
     if (!resolver_) return std::nullopt;
     const auto promise = std::make_shared<std::promise<resolver::AnswerPtr>>();
     auto future = promise->get_future();
-    resolver_->resolve(name, [promise](const resolver::AnswerPtr& answer) { promise->set_value(answer); });
+    resolver_->resolve(name, 0, [promise](const resolver::AnswerPtr& answer) { promise->set_value(answer); });
     const resolver::AnswerPtr answer = future.get();
     dns_error_ = name + ": " + answer->error;
     return answer->addresses;

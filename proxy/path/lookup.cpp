@@ -14,7 +14,7 @@ struct Mailbox {
 };
 
 void ask(resolver::Resolver& resolver, const std::string& name, const std::shared_ptr<Mailbox>& mailbox) {
-  resolver.resolve(name, [mailbox, loop = &mailbox->asker->loop()](const AnswerPtr& answer) {
+  resolver.resolve(name, 0, [mailbox, loop = &mailbox->asker->loop()](const AnswerPtr& answer) {
     loop->post([mailbox, answer] {
       mailbox->answer = answer;
       if (mailbox->asker != nullptr) mailbox->asker->wake();

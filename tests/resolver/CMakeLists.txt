@@ -1,1 +1,1 @@
-sallyport_unit_tests(resolver_tests sallyport_resolver resolver_test.cpp)
+sallyport_unit_tests(resolver_tests sallyport_resolver failover_test.cpp resolver_test.cpp)

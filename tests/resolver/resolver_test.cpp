@@ -4,11 +4,13 @@
 
 #include <map>
 
+#include "resolver/resolv_conf.hpp"
+
 namespace sallyport::resolver {
 namespace {
 
 using namespace std::chrono_literals;
-using Type = Channel::Type;
+using Type = RecordType;
 
 /// Answers and time pass only when the test says so.
 struct FakeChannel : Channel {
@@ -26,8 +28,8 @@ struct FakeChannel : Channel {
 
 class Lookups : public testing::Test {
  protected:
-  void ask(const std::string& name) {
-    resolver.resolve(name, [this](const AnswerPtr& answer) { answers.push_back(answer); });
+  void ask(const std::string& name, std::uint64_t tenant = 0) {
+    resolver.resolve(name, tenant, [this](const AnswerPtr& answer) { answers.push_back(answer); });
   }
   void reply(const std::string& name, Type type, std::chrono::seconds ttl = 60s) {
     Reply made;
@@ -45,7 +47,7 @@ class Lookups : public testing::Test {
 
   FakeChannel* channel = new FakeChannel;
   Resolver resolver{std::unique_ptr<Channel>(channel),
-                    {.hosts_file = "/dev/null", .cache_size = 2, .max_pending = 3}};
+                    {.hosts_file = "/dev/null", .cache_size = 2, .max_pending = 6}};
   std::vector<AnswerPtr> answers;
 };
 
@@ -89,6 +91,49 @@ TEST_F(Lookups, PendingQueriesAndTheCacheAreBounded) {
   }
   EXPECT_EQ(resolver.cache_entries(), 2U);
   EXPECT_FALSE(cached("a", 0s));
+}
+
+TEST_F(Lookups, EachFloodLeavesRoomForAnotherTenant) {
+  const auto started_by = [&](std::uint64_t tenant) {
+    const std::size_t before = channel->queries.size();
+    for (int i = 0; i < 10; ++i) ask(std::to_string(tenant) + "-" + std::to_string(i), tenant);
+    return (channel->queries.size() - before) / 2;
+  };
+  EXPECT_EQ(started_by(1), 3U);
+  EXPECT_EQ(started_by(2), 2U);
+  EXPECT_EQ(started_by(1), 0U);
+  EXPECT_EQ(started_by(3), 1U);
+  EXPECT_EQ(started_by(4), 0U);
+}
+
+TEST_F(Lookups, ATenantOverItsShareStillGetsWhatNeedsNoQuery) {
+  for (const char* name : {"a", "b", "c", "a", "localhost"}) ask(name);
+  reply("a", Type::a);
+  pass(100ms);
+  ask("a");
+  ASSERT_EQ(answers.size(), 4U);
+  for (const AnswerPtr& answer : answers) EXPECT_FALSE(answer->addresses.empty());
+}
+
+TEST_F(Lookups, ALookUpStaysChargedUntilItsQueriesEnd) {
+  for (const char* name : {"a", "b", "c"}) ask(name);
+  pass(5s);
+  reply("a", Type::a);
+  ask("d");
+  ASSERT_EQ(answers.size(), 4U);
+  EXPECT_TRUE(answers.back()->overloaded);
+  reply("a", Type::aaaa);
+  ask("d");
+  EXPECT_EQ(channel->queries.count({"d", Type::a}), 1U);
+}
+
+TEST(ResolvConf, ListsTheServersInOrder) {
+  using Servers = std::vector<std::string>;
+  EXPECT_EQ(nameservers_in("# nameserver 10.0.0.9\nsearch corp.example\nnameserver 10.0.0.1 # first\r\n"
+                           "nameserver\tfd00::53\nnameserver dns.example\nnameserver fe80::1%eth0\n"
+                           "nameserver 10.0.0.2:5353\nnameserver 10.0.0.1\nnameserver 10.0.0.3;last"),
+            (Servers{"10.0.0.1:53", "[fd00::53]:53", "[fe80::1]:53%eth0", "10.0.0.2:5353", "10.0.0.3:53"}));
+  EXPECT_EQ(nameservers_in("options ndots:5\nnameserver\n"), Servers{});
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""A DNS server on the lab host's 127.0.0.1:53 that answers from a script and records every question."""
+"""A DNS server on the lab host's loopback that answers from a script and records every question."""
 import dataclasses
 import ipaddress
 import socket
@@ -30,11 +30,11 @@ def record(owner, kind, ttl, data):
 
 
 class Dns:
-    def __init__(self):
+    def __init__(self, address="127.0.0.1"):
         self.reset()
         self.udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self.udp.bind(("127.0.0.1", 53))
-        self.tcp = socket.create_server(("127.0.0.1", 53))
+        self.udp.bind((address, 53))
+        self.tcp = socket.create_server((address, 53))
         for loop in (self.serve_udp, self.accept_tcp):
             threading.Thread(target=loop, daemon=True).start()
 
