@@ -10,13 +10,17 @@ sallyport_library(sallyport_policy
   load/settings_reader.cpp
   load/values.cpp
   operations.cpp
+  path_set.cpp
   policy.cpp
   reason.cpp
+  rule_index.cpp
+  rule_matcher.cpp
   rules.cpp
   url/host.cpp
   url/percent.cpp
   url/url.cpp
-  verdict.cpp)
+  verdict.cpp
+  wildcard_set.cpp)
 target_link_libraries(sallyport_policy PUBLIC sallyport_base PRIVATE PkgConfig::idn2)
 
 # What the command line does with policies, apart from enforcing them.

@@ -53,10 +53,24 @@ const std::vector<Block>& reserved_blocks() {
 
 const std::vector<Block>& metadata_addresses() {
   static const std::vector<Block> blocks{
-      {"169.254.169.254", "most clouds"}, {"169.254.170.2", "Amazon ECS"},
-      {"169.254.170.23", "Amazon EKS"},   {"100.100.100.200", "Alibaba Cloud"},
-      {"168.63.129.16", "Azure"},         {"fd00:ec2::254", "Amazon EC2"},
-      {"fd00:ec2::23", "Amazon EKS"},     {"fd20:ce::254", "Google Cloud"},
+      {"100.96.0.96", "Volcengine and BytePlus"},
+      {"100.100.100.200", "Alibaba Cloud"},
+      {"168.63.129.16", "Azure"},
+      {"169.254.0.23", "Tencent Cloud"},
+      {"169.254.42.42", "Scaleway"},
+      {"169.254.169.252", "Google Kubernetes Engine"},
+      {"169.254.169.254", "most clouds"},
+      {"169.254.170.2", "Amazon ECS"},
+      {"169.254.170.23", "Amazon EKS"},
+      {"192.0.0.192", "Oracle Cloud at Customer"},
+      {"fd00:42::42", "Scaleway"},
+      {"fd00:c1::a9fe:a9fe", "Oracle Cloud"},
+      {"fd00:100::100:200", "Alibaba Cloud"},
+      {"fd00:ec2::23", "Amazon EKS"},
+      {"fd00:ec2::254", "Amazon EC2"},
+      {"fd00:a9fe:a9fe::1", "Akamai (Linode)"},
+      {"fd20:ce::254", "Google Cloud"},
+      {"fe80::a9fe:a9fe", "OpenStack and Akamai (Linode)"},
   };
   return blocks;
 }

@@ -6,12 +6,6 @@
 
 namespace sallyport::policy {
 
-std::uint64_t Limits::tunnel_cap(std::uint64_t body_cap) const {
-  constexpr std::uint64_t handshake = 64 * 1024;
-  if (tunnel_bytes_set) return tunnel_bytes;
-  return body_cap == unlimited ? unlimited : body_cap + handshake;
-}
-
 std::string LimitKey::format(const Limits& limits) const {
   const std::uint64_t value = limits.*member;
   if (value == unlimited) return "unlimited";

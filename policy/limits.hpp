@@ -26,9 +26,9 @@ struct Limits {
   std::uint64_t connections = unlimited;
   /// Unset, tunnel_bytes yields to the other two caps; set to `unlimited`, it lifts them.
   bool tunnel_bytes_set = false;
-
-  /// The cap on one direction of an opaque tunnel, given that direction's cap on bodies.
-  std::uint64_t tunnel_cap(std::uint64_t body_cap) const;
+  /// Whether the policy wrote the cap. Only a written one has to bound a tunnel to a named host.
+  bool request_bytes_set = false;
+  bool response_bytes_set = false;
 };
 
 struct LimitKey {

@@ -32,6 +32,10 @@ bool wildcard_match(const Sequence& pattern, const Sequence& items, IsWildcard i
 }
 
 bool is_ambiguous(const std::string& segment) {
+  // Most segments are plain words, and one path can have thousands.
+  const auto is_plain = [](char c) { return base::is_alnum(c) || c == '-' || c == '_'; };
+  if (!segment.empty() && std::ranges::all_of(segment, is_plain)) return false;
+
   // What Unicode normalisation turns into dots, slashes, semicolons and percent signs.
   constexpr std::array<std::string_view, 14> look_alikes{"\u2024", "\u2025", "\u2026", "\ufe30", "\ufe52",
                                                          "\uff0e", "\uff0f", "\uff3c", "\ufe68", "\uff1b",
@@ -74,6 +78,7 @@ std::optional<PathSegments> unambiguous_segments(std::string_view path) {
   if (!path.starts_with('/')) return std::nullopt;
   PathSegments segments;
   const auto parts = base::split(path.substr(1), '/');
+  segments.reserve(parts.size());
   for (const std::string_view part : parts) {
     segments.push_back(percent_decode(part));
     // Decoders differ on a '%' that starts no escape.

@@ -30,6 +30,7 @@ class PathPattern {
  public:
   static base::Result<PathPattern> parse(std::string_view text);
   bool matches(const PathSegments& path) const;
+  const PathSegments& segments() const { return segments_; }
 
  private:
   explicit PathPattern(PathSegments segments) : segments_(std::move(segments)) {}

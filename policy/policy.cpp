@@ -1,111 +1,35 @@
 #include "policy/policy.hpp"
 
 #include "base/crypto.hpp"
+#include "policy/rule_matcher.hpp"
 
 namespace sallyport::policy {
 namespace {
 
 using base::IpAddress;
 using base::quote;
-using Kind = Request::Kind;
 
-/// Why one rule does not match. Of several alternatives, the one with the latest stage is reported.
-struct Mismatch {
-  enum Stage { port, expiry, protocol, method, path, query };
-
-  Stage stage;
-  Refusal refusal;
+/// The first alternative that matches, or else the first that came closest.
+struct Choice {
+  const Rule* rule = nullptr;
+  std::optional<Mismatch> mismatch;
 };
 
-bool listed(const std::vector<std::string>& names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
+Choice choose(const std::vector<Rule>& rules, RuleMatcher& matcher) {
+  Choice closest;
+  for (const Rule& rule : rules) {
+    const auto mismatch = matcher.check(rule);
+    if (!mismatch) return {&rule};
+    if (!closest.mismatch || stage_of(*mismatch) > stage_of(*closest.mismatch)) closest = {&rule, mismatch};
+  }
+  return closest;
 }
 
-/// Rails, Laravel and others take the method from _method. PHP skips spaces before a name, reads '.' and '['
-/// in it as '_', and stops at a NUL.
-bool overrides_method(std::string_view name) {
-  name = base::take_until(name, '\0');
-  name.remove_prefix(std::min(name.size(), name.find_first_not_of(" +")));
-  return name == "_method" || name == ".method" || name == "[method";
-}
-
-std::optional<Refusal> check_method(const RuleSettings& settings, const Request& request) {
-  const std::string& method = request.method;
-  if (settings.methods && !listed(*settings.methods, method)) {
-    return Refusal{Reason::method_not_allowed, "the rule allows only " + base::join(*settings.methods, ", "),
-                   "add " + quote(method) + " to the rule's methods"};
-  }
-  if (settings.inject &&
-      (base::equals_ignoring_case(method, "TRACE") || base::equals_ignoring_case(method, "TRACK"))) {
-    return Refusal{Reason::method_not_allowed, "this method would echo the injected secret"};
-  }
-  if (settings.inspect && request.kind == Kind::websocket && !settings.websocket) {
-    return Refusal{Reason::method_not_allowed, "the rule does not allow WebSocket",
-                   "add 'websocket: true' to the rule"};
-  }
-  if (settings.methods && !settings.query &&
-      std::ranges::any_of(query_names(request.url.query()), overrides_method)) {
-    return Refusal{Reason::method_not_allowed, "the parameter _method could override the method"};
-  }
-  return std::nullopt;
-}
-
-std::optional<Refusal> check_path(const RuleSettings& settings, const Request& request) {
-  if (!settings.paths) return std::nullopt;
-  const auto segments = unambiguous_segments(request.url.path());
-  if (!segments)
-    return Refusal{Reason::path_not_allowed, "a server could read this path in more than one way"};
-  const auto matches = [&](const PathPattern& pattern) { return pattern.matches(*segments); };
-  if (std::ranges::none_of(*settings.paths, matches)) {
-    return Refusal{Reason::path_not_allowed, "the path matches none of the rule's paths",
-                   "add it to the rule's paths"};
-  }
-  if (request.only_paths && std::ranges::none_of(*request.only_paths, matches)) {
-    return Refusal{Reason::path_not_allowed, "the path is outside those given to this job"};
-  }
-  return std::nullopt;
-}
-
-std::optional<Refusal> check_query(const RuleSettings& settings, const Request& request) {
-  if (!settings.query) return std::nullopt;
-  for (const std::string& name : query_names(request.url.query())) {
-    if (!listed(*settings.query, name)) {
-      return Refusal{Reason::query_not_allowed, "the query has a parameter that the rule does not list",
-                     "add " + quote(name) + " to the rule's query"};
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<Mismatch> check_rule(const Rule& rule, const Request& request, base::Date today) {
-  const RuleSettings& settings = *rule.settings;
-  if (const std::uint16_t port = request.url.authority.port; !rule.covers(port)) {
-    return Mismatch{
-        Mismatch::port,
-        {Reason::port_not_allowed, "the rule for this host allows only port " + format_ports(rule.ports()),
-         "add " + std::to_string(port) + " to the rule's ports, or add the entry " +
-             request.url.authority.to_string()}};
-  }
-  if (settings.expires && today > *settings.expires) {
-    return Mismatch{Mismatch::expiry,
-                    {Reason::rule_expired, "the rule expired after " + base::format_date(*settings.expires),
-                     "move or remove the rule's expires"}};
-  }
-  if (request.kind == Kind::raw && !settings.any_protocol) {
-    // Report mode would pass protocol_not_allowed, and with it a way round the rule's methods and paths.
-    return Mismatch{Mismatch::protocol,
-                    {settings.inspect ? Reason::inspection_required : Reason::protocol_not_allowed,
-                     "the tunnel carries neither TLS nor HTTP", "add 'protocol: tcp' to the rule"}};
-  }
-  if (request.is_tunnel()) return std::nullopt;
-  if (settings.inject && !request.url.tls) {
-    return Mismatch{Mismatch::protocol,
-                    {Reason::inspection_required, "a secret is sent only over TLS", "use https://"}};
-  }
-  if (auto refusal = check_method(settings, request)) return Mismatch{Mismatch::method, *std::move(refusal)};
-  if (auto refusal = check_path(settings, request)) return Mismatch{Mismatch::path, *std::move(refusal)};
-  if (auto refusal = check_query(settings, request)) return Mismatch{Mismatch::query, *std::move(refusal)};
-  return std::nullopt;
+Refusal no_rule_for(const Authority& authority, const Role& role) {
+  const bool usual_port = authority.port == 80 || authority.port == 443;
+  return {Reason::host_not_allowed, "no rule of this role covers " + authority.host.text(),
+          "add " + quote(usual_port ? authority.host.in_url() : authority.to_string()) +
+              " to the allow list of role " + role.name};
 }
 
 /// RFC 8305, section 4: the families take turns, IPv6 first.
@@ -120,6 +44,23 @@ void interleave(std::vector<base::Endpoint>& endpoints) {
 }
 
 }  // namespace
+
+std::uint64_t Grant::tunnel_cap_up() const {
+  return tunnel_cap(limits().request_bytes, limits().request_bytes_set);
+}
+
+std::uint64_t Grant::tunnel_cap_down() const {
+  return tunnel_cap(limits().response_bytes, limits().response_bytes_set);
+}
+
+std::uint64_t Grant::tunnel_cap(std::uint64_t body_cap, bool written) const {
+  constexpr std::uint64_t named_host_cap = 10'000'000'000;
+  constexpr std::uint64_t handshake = 64 * 1024;
+  if (limits().tunnel_bytes_set) return limits().tunnel_bytes;
+  // One kept-alive tunnel carries many bodies, so the default for one body would cut ordinary work.
+  if (names_host_ && !written) return named_host_cap;
+  return body_cap > unlimited - handshake ? unlimited : body_cap + handshake;
+}
 
 const Role* Policy::role(std::string_view name) const {
   const auto found = roles_by_name_.find(name);
@@ -186,54 +127,39 @@ base::Result<Grant, Refusal> Policy::match(const Role& role, const Request& requ
   if (auto denial = denial_of(authority.host)) return *std::move(denial);
 
   // The most specific host decides, and never falls through to a wider one.
+  RuleMatcher matcher(role, request, today);
   std::vector<Rule> rules;
   bool names_host = false;
   find_key(authority.host, [&](std::string_view key) {
-    rules = role.rules_for(key);
+    rules = matcher.candidates(key);
     names_host = key != "*";
     return !rules.empty();
   });
 
+  const auto [rule, mismatch] = choose(rules, matcher);
+  const std::string_view place = rule != nullptr ? rule->entry->place : std::string_view();
   std::optional<Grant> grant;
-  std::optional<Mismatch> closest;
-  std::string_view place;
-  const RuleSettings* closest_settings = nullptr;
-  for (const Rule& rule : rules) {
-    auto mismatch = check_rule(rule, request, today);
-    if (!mismatch || !closest || mismatch->stage > closest->stage) {
-      place = rule.entry->place;
-      closest = std::move(mismatch);
-      closest_settings = rule.settings;
+  if (rule != nullptr && !mismatch) {
+    grant = Grant(authority, *rule->settings);
+    grant->passes_credentials_ = rule->settings->pass_credentials.value_or(names_host);
+    grant->names_host_ = names_host;
+    grant->names_address_ = names_host && authority.host.address();
+    if (request.is_tunnel() && rule->settings->inspect) {
+      // Any of the alternatives may apply inside, where each request is judged again.
+      for (const Rule& other : rules) {
+        if (!other.settings->allow_addresses.empty() && !matcher.check(other))
+          grant->also_opened_by_.push_back(other.settings);
+      }
     }
-    if (!closest) {
-      grant = Grant(authority, *rule.settings);
-      grant->passes_credentials_ = rule.settings->pass_credentials.value_or(names_host);
-      grant->names_address_ = names_host && authority.host.address();
-      break;
-    }
-  }
-
-  if (grant && request.is_tunnel() && grant->settings().inspect) {
-    // Any of the alternatives may apply inside, where each request is judged again.
-    for (const Rule& rule : rules) {
-      if (!check_rule(rule, request, today)) grant->also_opened_by_.push_back(rule.settings);
-    }
-  }
-
-  if (!grant) {
-    const bool usual_port = authority.port == 80 || authority.port == 443;
-    Refusal refusal =
-        closest ? std::move(closest->refusal)
-                : Refusal{Reason::host_not_allowed, "no rule of this role covers " + authority.host.text(),
-                          "add " + quote(usual_port ? authority.host.in_url() : authority.to_string()) +
-                              " to the allow list of role " + role.name};
+  } else {
+    Refusal refusal = mismatch ? matcher.explain(*rule, *mismatch) : no_rule_for(authority, role);
     refusal.rule = place;
     if (!role.report_mode || !report_mode_relaxes(refusal.reason)) return refusal;
     grant = Grant(authority, role.default_settings());
     grant->would_deny_ = refusal.reason;
-    if (closest && closest->stage != Mismatch::port) {
+    if (mismatch && *mismatch != Mismatch::port) {
       // The rule did open its addresses on this port.
-      grant->also_opened_by_ = {closest_settings};
+      grant->also_opened_by_ = {rule->settings};
       grant->names_address_ = names_host && authority.host.address();
     }
   }

@@ -10,8 +10,8 @@
 
 #include "policy/addresses.hpp"
 #include "policy/reason.hpp"
+#include "policy/request.hpp"
 #include "policy/rules.hpp"
-#include "policy/url/url.hpp"
 
 namespace sallyport::policy {
 
@@ -30,26 +30,6 @@ struct Identity {
   base::IpAddress source;
 };
 
-/// What a client wants to do.
-struct Request {
-  enum class Kind {
-    http,
-    websocket,
-    /// A tunnel for TLS or HTTP. Only the URL's host and port count.
-    tunnel,
-    /// A tunnel for any other protocol.
-    raw,
-  };
-
-  Url url;
-  std::string method;
-  Kind kind = Kind::http;
-  /// A job's further limit on rules that have paths.
-  std::shared_ptr<const std::vector<PathPattern>> only_paths;
-
-  bool is_tunnel() const { return kind == Kind::tunnel || kind == Kind::raw; }
-};
-
 /// Proof that the name rules let a request through. It points into the Policy that made it.
 class Grant {
  public:
@@ -62,11 +42,16 @@ class Grant {
   /// Why only report mode lets it through; `none` for a real allow.
   Reason would_deny() const { return would_deny_; }
   bool passes_credentials() const { return passes_credentials_; }
+  /// The bytes that an opaque tunnel or a WebSocket may carry to the origin, and back.
+  std::uint64_t tunnel_cap_up() const;
+  std::uint64_t tunnel_cap_down() const;
 
  private:
   friend class Policy;
   Grant(Authority authority, const RuleSettings& settings)
       : authority_(std::move(authority)), settings_(&settings) {}
+
+  std::uint64_t tunnel_cap(std::uint64_t body_cap, bool written) const;
 
   Authority authority_;
   const RuleSettings* settings_;
@@ -75,6 +60,8 @@ class Grant {
   std::string_view rule_;
   Reason would_deny_ = Reason::none;
   bool passes_credentials_ = true;
+  /// A rule for the host or for a suffix of it matched.
+  bool names_host_ = false;
   bool names_address_ = false;
 };
 

@@ -33,6 +33,26 @@ bool Rule::covers(std::uint16_t port) const {
                              [&](PortRange range) { return range.first <= port && port <= range.last; });
 }
 
+void Role::build_indexes() {
+  // An index for each of very many plain hosts would only cost memory.
+  constexpr std::size_t few_entries = 4;
+  for (RuleSettings& rule : settings) {
+    if (!rule.paths) continue;
+    for (const PathPattern& pattern : *rule.paths) rule.path_ids.push_back(paths.add(pattern));
+    std::ranges::sort(rule.path_ids);
+  }
+  for (const auto& [key, entries] : hosts) {
+    if (entries.size() <= few_entries) continue;
+    RuleIndex& alternatives = host_indexes[key];
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      const Rule rule{&entries[i], entries[i].settings, entries[i].order};
+      alternatives.add(i, *rule.settings, format_ports(rule.ports()));
+    }
+  }
+  for (std::size_t i = 0; i < lists.size(); ++i)
+    list_indexes[lists[i].hosts].add(i, *lists[i].settings, format_ports(lists[i].settings->ports));
+}
+
 std::vector<Rule> Role::rules_for(std::string_view key) const {
   std::vector<Rule> rules;
   if (const auto own = hosts.find(key); own != hosts.end()) {

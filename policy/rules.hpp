@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -12,6 +13,8 @@
 #include "base/time.hpp"
 #include "policy/limits.hpp"
 #include "policy/operations.hpp"
+#include "policy/path_set.hpp"
+#include "policy/rule_index.hpp"
 #include "policy/url/host.hpp"
 
 /// What a policy file says, as data.
@@ -69,6 +72,8 @@ struct RuleSettings {
   std::optional<std::vector<std::string>> allow_headers;
   std::optional<std::vector<std::string>> content_types;
   std::optional<Injection> inject;
+  /// The ids of `paths` in Role::paths, sorted.
+  std::vector<PathSet::Id> path_ids;
 
   /// A key set here that cannot be applied inside an opaque tunnel, for warnings.
   std::string_view needs_inspection;
@@ -132,6 +137,9 @@ struct Role {
   Role(const Role&) = delete;
   Role& operator=(const Role&) = delete;
 
+  /// Fills `paths` and the indexes, once all rules are there.
+  void build_indexes();
+
   /// The alternatives under one key, in the order of the file.
   std::vector<Rule> rules_for(std::string_view key) const;
   /// The settings of a bare host entry, and of traffic that report mode lets through.
@@ -147,6 +155,13 @@ struct Role {
   HostTable hosts;
   /// Lists are shared between roles, not copied into them.
   std::vector<ListUse> lists;
+
+  /// The path patterns of all its rules.
+  PathSet paths;
+  /// Over the entries of those keys of `hosts` that have many.
+  std::unordered_map<std::string, RuleIndex, base::StringHash, std::equal_to<>> host_indexes;
+  /// Over the positions in `lists` that use each list.
+  std::map<const HostTable*, RuleIndex> list_indexes;
 };
 
 }  // namespace sallyport::policy

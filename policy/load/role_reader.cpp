@@ -36,6 +36,7 @@ void RoleReader::read(const Node& node, const RuleSettings& file_settings) {
     std::size_t order = 0;
     for (const Node& rule : allow->items()) read_rule(rule, order++);
   }
+  role_.build_indexes();
   if (!has_opaque_rule_) return;
   for (const auto& [rule, key] : inspected_keys_) reject_mixed_inspection(*rule, key);
 }

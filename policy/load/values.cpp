@@ -120,6 +120,8 @@ void read_limits(const Node& node, Limits& limits) {
   for (const LimitKey& key : limit_keys()) {
     if (const Node* value = node.find(key.name)) limits.*key.member = read_limit(*value, key);
   }
+  limits.request_bytes_set |= node.find("request_bytes") != nullptr;
+  limits.response_bytes_set |= node.find("response_bytes") != nullptr;
   limits.tunnel_bytes_set |= node.find("tunnel_bytes") != nullptr;
 }
 

@@ -33,6 +33,24 @@ json::value limits_as_json(const policy::Limits& limits) {
   return object;
 }
 
+/// Null where no opaque tunnel could open.
+json::value tunnel_caps_as_json(const Verdict& verdict) {
+  if (!verdict.grant || verdict.grant->settings().inspect) return nullptr;
+  const auto cap = [](std::uint64_t bytes) {
+    return bytes == policy::unlimited ? json::value() : json::value(bytes);
+  };
+  return json::object{{"up", cap(verdict.grant->tunnel_cap_up())},
+                      {"down", cap(verdict.grant->tunnel_cap_down())}};
+}
+
+std::string describe_tunnel_caps(const policy::Grant& grant) {
+  const auto cap = [](std::uint64_t bytes) {
+    return bytes == policy::unlimited ? "unlimited" : std::to_string(bytes) + " bytes";
+  };
+  return cap(grant.tunnel_cap_up()) + " up and " + cap(grant.tunnel_cap_down()) +
+         " down, for all requests of a connection together";
+}
+
 class Checker {
  public:
   Checker(const CheckOptions& options, const policy::Policy& policy, const policy::Role& role)
@@ -53,7 +71,8 @@ class Checker {
     const auto url = policy::Url::parse_as_sent(text);
     Verdict verdict = url ? judge(*url) : Verdict{Decision::deny, url.error()};
     if (verdict.decision == Decision::error) verdict.decision = Decision::deny;
-    options_.json ? print_json(text, url ? &*url : nullptr, verdict) : print_text(text, verdict);
+    options_.json ? print_json(text, url ? &*url : nullptr, verdict)
+                  : print_text(text, url && url->tls, verdict);
     return verdict.decision != Decision::deny;
   }
 
@@ -104,12 +123,13 @@ class Checker {
                      {"inspected", verdict.grant && verdict.grant->terms().inspect},
                      {"detail", text_or_null(verdict.why.detail)},
                      {"fix", text_or_null(verdict.why.fix)},
+                     {"tunnel_caps", tunnel_caps_as_json(verdict)},
                      {"limits", limits_as_json(verdict.grant ? verdict.grant->limits()
                                                              : role_.default_settings().limits)}})
               << '\n';
   }
 
-  void print_text(const std::string& text, const Verdict& verdict) const {
+  void print_text(const std::string& text, bool tls, const Verdict& verdict) const {
     const auto line = [](std::string_view label, std::string_view value) {
       if (!value.empty()) std::cout << "  " << label << printable(value) << '\n';
     };
@@ -121,6 +141,8 @@ class Checker {
          verdict.why.rule + (verdict.grant && verdict.grant->terms().inspect ? " (inspected)" : ""));
     const bool unjudged = verdict.addresses.empty() && verdict.decision != Decision::deny;
     line("addresses: ", unjudged ? "not looked up, so not judged" : base::join(addresses_of(verdict), ", "));
+    if (tls && verdict.decision != Decision::deny && verdict.grant && !verdict.grant->settings().inspect)
+      line("tunnel:    ", describe_tunnel_caps(*verdict.grant));
     line("to allow:  ", verdict.why.fix);
   }
 

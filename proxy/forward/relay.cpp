@@ -31,14 +31,11 @@ class Direction {
 
   /// Counts bytes that are about to be passed on.
   bool count(std::size_t bytes) {
-    const policy::Limits& limits = passage_.limits();
     if (up_) {
-      if (passage_.bytes_up() + bytes <= limits.tunnel_cap(limits.request_bytes))
-        return passage_.count(bytes, 0);
+      if (passage_.bytes_up() + bytes <= passage_.grant().tunnel_cap_up()) return passage_.count(bytes, 0);
       return passage_.fail(Reason::request_too_large, "the tunnel reached its cap");
     }
-    if (passage_.bytes_down() + bytes <= limits.tunnel_cap(limits.response_bytes))
-      return passage_.count(0, bytes);
+    if (passage_.bytes_down() + bytes <= passage_.grant().tunnel_cap_down()) return passage_.count(0, bytes);
     return passage_.fail(Reason::response_too_large, "the tunnel reached its cap");
   }
 

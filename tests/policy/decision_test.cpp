@@ -25,7 +25,7 @@ TEST(Rules, TheMostSpecificHostDecidesAndNeverFallsThrough) {
                   {{.url = "http://old.a.example/", .day = "2027-01-02"}, "rule_expired"}});
 }
 
-TEST(Rules, ListsAreSharedAndTakeTheRulesTerms) {
+TEST(Rules, ListsAreSharedAndTakeTheRulesSettings) {
   expect_reasons(
       allowing(
           "{list: docs, ports: [8443]}",
@@ -47,10 +47,38 @@ TEST(Rules, LimitsOverrideKeyByKey) {
             std::tuple(1000, 2'000'000, unlimited, 3));
 }
 
+std::pair<std::uint64_t, std::uint64_t> tunnel_caps(const std::string& text) {
+  const auto policy = *load(text);
+  const Request request{*Url::parse("https://a.b.example"), "CONNECT", Request::Kind::tunnel};
+  const Grant grant = *policy->match(*policy->role("default"), request, {});
+  return {grant.tunnel_cap_up(), grant.tunnel_cap_down()};
+}
+
+TEST(Rules, ATunnelToANamedHostGetsTenGigabytesWhereNoCapIsWritten) {
+  using Caps = std::pair<std::uint64_t, std::uint64_t>;
+  constexpr std::uint64_t roomy = 10'000'000'000;
+  constexpr Caps one_body{100'065'536, 1'000'065'536};
+  EXPECT_EQ(tunnel_caps(allowing("a.b.example")), Caps(roomy, roomy));
+  EXPECT_EQ(tunnel_caps(allowing("'*.b.example'")), Caps(roomy, roomy));
+  EXPECT_EQ(tunnel_caps(allowing("{list: l}", "lists: {l: [a.b.example]}")), Caps(roomy, roomy));
+  EXPECT_EQ(tunnel_caps(allowing("'*'")), one_body);
+  EXPECT_EQ(tunnel_caps("version: 1\nroles: {default: {mode: report}}"), one_body);
+
+  EXPECT_EQ(tunnel_caps(allowing("a.b.example", "limits: {request_bytes: 100MB}")), Caps(100'065'536, roomy));
+  EXPECT_EQ(tunnel_caps(allowing("{host: a.b.example, limits: {response_bytes: 0}}")), Caps(roomy, 65'536));
+  EXPECT_EQ(tunnel_caps(allowing("{host: a.b.example, limits: {idle_time: 1s}}",
+                                 "limits: {response_bytes: unlimited}")),
+            Caps(roomy, unlimited));
+  EXPECT_EQ(tunnel_caps(allowing("a.b.example", "limits: {tunnel_bytes: 5}")), Caps(5, 5));
+}
+
 TEST(Addresses, OnlyItsExactAddressOpensAMetadataService) {
   const auto opened = load(allowing("{host: '*', allow_addresses: [0.0.0.0/0, '::/0']}"));
-  for (const std::string address : {"169.254.169.254", "169.254.170.2", "100.100.100.200", "168.63.129.16",
-                                    "fd00:ec2::254", "fd20:ce::254"}) {
+  for (const std::string address :
+       {"169.254.169.254", "169.254.170.2", "169.254.170.23", "100.100.100.200", "168.63.129.16",
+        "100.96.0.96", "169.254.0.23", "169.254.42.42", "169.254.169.252", "192.0.0.192", "fd00:ec2::254",
+        "fd00:ec2::23", "fd20:ce::254", "fd00:c1::a9fe:a9fe", "fd00:42::42", "fd00:a9fe:a9fe::1",
+        "fd00:100::100:200", "fe80::a9fe:a9fe"}) {
     EXPECT_EQ(reason_for(opened, {"http://a.example/", address}), "reserved_address") << address;
     EXPECT_EQ(reason_for(load(allowing("{host: a.example, allow_addresses: ['" + address + "']}")),
                          {"http://a.example/", address}),

@@ -3,4 +3,4 @@ sallyport_lab_tests(${threaded} test_chaining.py test_clients.py test_commands.p
                     test_redirects.py test_refusals.py)
 list(TRANSFORM threaded PREPEND e2e/proxy/)
 set_tests_properties(${threaded} PROPERTIES LABELS "lab;threads")
-sallyport_lab_tests(test_dns.py)
+sallyport_lab_tests(test_dns.py test_rule_limits.py)

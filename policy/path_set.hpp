@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "policy/operations.hpp"
+#include "policy/wildcard_set.hpp"
+
+namespace sallyport::policy {
+
+/// Path patterns that are matched together, in one pass over the path.
+class PathSet {
+ public:
+  using Id = WildcardSet::Id;
+
+  /// Equal patterns get the same id.
+  Id add(const PathPattern& pattern);
+  std::vector<Id> matches(const PathSegments& path) const;
+
+ private:
+  using Symbol = WildcardSet::Symbol;
+
+  Symbol symbol_for(const std::string& segment_pattern);
+  std::vector<Symbol> symbols_matching(const std::string& segment) const;
+
+  /// Over segments. Each distinct literal segment and each distinct glob is one symbol.
+  WildcardSet paths_;
+  std::unordered_map<std::string, Symbol> literal_symbols_;
+  /// Over the characters of one segment.
+  WildcardSet globs_;
+  std::unordered_map<Id, Symbol> glob_symbols_;
+  /// The first few patterns. While there are no more, trying each is quicker.
+  std::vector<std::pair<Id, PathPattern>> first_patterns_;
+};
+
+}  // namespace sallyport::policy
