@@ -63,22 +63,23 @@ TEST(RequestParser, RefusesWhatIsAmbiguousOrUnbounded) {
     many_extensions += "1;abcdefgh\r\nx\r\n";
   }
   const std::string huge(70'000, 'x');
-  for (const std::string& text : {
-           post + "Transfer-Encoding: chunked, gzip\r\n\r\n",
-           post + "Transfer-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx",
-           post + "Transfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\nx",
-           post + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nxx",
-           post + "Host: y\r\n\r\n",
-           post + "Authorization: a\r\nauthorization: b\r\n\r\n",
-           post + "A: b\r\n folded\r\n\r\n",
-           post + "A: " + huge + "\r\n\r\n",
-           post + many_fields + "\r\n",
-           std::string("POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
-           chunked + "1;a=\"\n\"\r\nx\r\n0\r\n\r\n",
-           chunked + "1;" + huge,
-           chunked + many_extensions,
-           chunked + "0\r\nA: " + huge + "\r\n\r\n",
-       }) {
+  const std::vector<std::string> cases{
+      post + "Transfer-Encoding: chunked, gzip\r\n\r\n",
+      post + "Transfer-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx",
+      post + "Transfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\nx",
+      post + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nxx",
+      post + "Host: y\r\n\r\n",
+      post + "Authorization: a\r\nauthorization: b\r\n\r\n",
+      post + "A: b\r\n folded\r\n\r\n",
+      post + "A: " + huge + "\r\n\r\n",
+      post + many_fields + "\r\n",
+      std::string("POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"),
+      chunked + "1;a=\"\n\"\r\nx\r\n0\r\n\r\n",
+      chunked + "1;" + huge,
+      chunked + many_extensions,
+      chunked + "0\r\nA: " + huge + "\r\n\r\n",
+  };
+  for (const std::string& text : cases) {
     for (const std::size_t step : {100, 100'000})
       EXPECT_EQ(parse(text, step).progress, Progress::malformed) << text.substr(0, 100);
   }
