@@ -1,8 +1,5 @@
 #include "base/crypto.hpp"
 
-// EVP's digests bring all of OpenSSL into a static program, whose relocation slows every start of the runner.
-#define OPENSSL_SUPPRESS_DEPRECATED
-
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -24,11 +21,9 @@ const unsigned char* raw(std::string_view text) {
 }  // namespace
 
 std::string sha256_hex(std::string_view bytes) {
-  SHA256_CTX state;
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256_Init(&state);
-  SHA256_Update(&state, bytes.data(), bytes.size());
-  SHA256_Final(raw(digest), &state);
+  if (SHA256(raw(bytes), bytes.size(), raw(digest)) == nullptr)
+    throw std::runtime_error("OpenSSL has no SHA-256");
   return to_hex(digest);
 }
 

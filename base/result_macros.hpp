@@ -4,12 +4,13 @@
 
 #include "base/result.hpp"
 
-// These keep a long sequence of steps that can each fail as linear as it reads.
+// These keep a long sequence of steps that can each fail as linear as it reads. The caller's own error
+// type may be one that converts from the step's.
 
 /// Returns from the calling function if the Result `expression` is an error.
-#define RETURN_IF_ERROR(expression)                                             \
-  do {                                                                          \
-    if (const auto checked_ = (expression); !checked_) return checked_.error(); \
+#define RETURN_IF_ERROR(expression)                                               \
+  do {                                                                            \
+    if (const auto checked_ = (expression); !checked_) return {checked_.error()}; \
   } while (false)
 
 /// The same, and otherwise moves the value into `target`, which may be a declaration.
@@ -19,7 +20,7 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot stand in parentheses.
 #define SALLYPORT_ASSIGN_OR_RETURN(result, target, expression) \
   auto result = (expression);                                  \
-  if (!result) return result.error();                          \
+  if (!result) return {result.error()};                        \
   target = *std::move(result)
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -67,7 +67,7 @@ paths:
       security: [{bearer: []}, {basic: []}]
       responses:
         "200":
-          description: Exactly the bytes that were inspected.
+          description: Exactly the bytes that were inspected. If the file changes on the way, the body is cut short.
           headers:
             Sallyport-SHA256: {description: Their digest., schema: {type: string}}
           content: {text/csv: {}, application/json: {}}
@@ -89,10 +89,10 @@ paths:
   /readyz:
     get:
       operationId: getReadiness
-      summary: Whether the service file is valid and the service is not stopping
+      summary: Whether the service file is valid, the disk has room and the service is not stopping
       security: []
       responses:
-        "200": {description: Both hold.}
+        "200": {description: All three hold.}
         default: {$ref: "#/components/responses/Refusal"}
 
 components:

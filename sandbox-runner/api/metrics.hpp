@@ -1,30 +1,36 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-#include <string>
+#include <memory>
 
-#include "sandbox-runner/jobs/lifecycle.hpp"
+#include "sandbox-runner/jobs/queue.hpp"
 
-namespace sallyport::runner {
+namespace sallyport::runner::jobs {
 
 /// What /metrics shows. No label names a tenant, a principal or a job: anyone who can connect may read it.
 class Metrics {
  public:
   Metrics();
+  ~Metrics();
 
-  void admitted();
-  void refused(std::string_view reason);
-  void finished(const Job& job);
-  void delivered();
+  void count_admission();
+  void count_refusal(RefusalCode code);
+  void count_disposal(const Job& job);
+  void count_delivery();
 
-  std::string render(Lifecycle& lifecycle);
+  /// What the gauges are made from at each scrape.
+  struct Readings {
+    std::vector<QueueEntry> unfinished;
+    /// Null while the service file is broken.
+    std::shared_ptr<const Service> service;
+    std::map<std::string, bool> qualified;
+    std::optional<std::uint64_t> free_bytes;
+  };
+  std::string render(const Readings& readings) const;
 
  private:
-  void add(const std::string& series, double amount = 1);
+  struct Counters;
 
-  std::mutex mutex_;
-  std::map<std::string, double> counters_;
+  std::unique_ptr<Counters> counters_;
 };
 
-}  // namespace sallyport::runner
+}  // namespace sallyport::runner::jobs

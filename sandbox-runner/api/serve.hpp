@@ -1,19 +1,24 @@
 #pragma once
 
-#include "sandbox-runner/api/http.hpp"
-#include "sandbox-runner/jobs/lifecycle.hpp"
+#include "base/ip.hpp"
+#include "sandbox-runner/scheduler/context.hpp"
+#include "sandbox-runner/service/service_source.hpp"
 
-namespace sallyport::runner {
+namespace sallyport::runner::jobs {
 
 struct ServeOptions {
-  std::string service_file;
-  std::string state;
-  HttpServer::Options http;
+  base::Endpoint listen;
+  /// PEM files. Without them the server listens on loopback only.
+  std::string tls_certificate;
+  std::string tls_key;
   base::Duration drain_time{};
+  /// Ends admission, and lets running jobs and requests finish within the drain time.
+  std::stop_token drain;
+  /// Ends those too.
+  std::stop_token abort;
 };
 
-/// Serves the API of docs/openapi.yaml. The first of `signals` ends admission and lets jobs finish within the
-/// drain time; a second ends that too. Throws a Failure or Refused if it cannot start.
-void serve(const ServeOptions& options, const std::atomic<int>& signals, const Log& log);
+/// Runs the job service until it is told to stop. Fails only if it cannot start.
+OrRefusal<> serve(const Context& context, ServiceSource& source, const ServeOptions& options);
 
-}  // namespace sallyport::runner
+}  // namespace sallyport::runner::jobs

@@ -289,8 +289,8 @@ int dispatch(const Words& words, bool in_scope, const ServiceCommands* service) 
   if (service == nullptr && (arguments.has("--service") || arguments.has("--environment")))
     return execute_service(words);
   if (!in_scope) restart_in_delegated_scope(words);
-  if (action != nullptr) return service->perform(action, arguments);
-  if (arguments.has("--service")) return service->perform(service->qualify_for_profile, arguments);
+  if (action != nullptr) return action(arguments);
+  if (arguments.has("--service")) return service->qualify_for_profile(arguments);
   if (arguments.has("--environment")) {
     if (const auto added = service->add_environment(arguments, options.spec); !added) {
       say(added.error().message);

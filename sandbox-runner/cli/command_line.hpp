@@ -46,8 +46,6 @@ struct Command {
 struct ServiceCommands {
   /// Groups come before their members.
   std::vector<Command> commands;
-  /// Runs an action, and turns its failure into a message and exit code 2.
-  int (*perform)(Action, const Arguments&);
   /// `qualify --service FILE --profile P [--state DIR] [--json]`
   Action qualify_for_profile;
   /// `run --environment E [--catalogue DIR]`

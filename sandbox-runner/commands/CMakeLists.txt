@@ -1,2 +1,10 @@
-add_executable(sallyport-service commands.cpp)
-target_link_libraries(sallyport-service PRIVATE runner_cli sallyport_jobs)
+add_executable(sallyport-service
+  environment_commands.cpp
+  job_commands.cpp
+  main.cpp
+  output.cpp
+  service_commands.cpp
+  signals.cpp
+  state_folder.cpp)
+sallyport_expose(sallyport-service ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sallyport-service PRIVATE runner_api runner_cli runner_store)

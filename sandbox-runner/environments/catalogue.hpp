@@ -13,15 +13,8 @@ inline constexpr const char* python = "/usr/bin/python3";
 /// Where a jail sees its environment.
 inline constexpr const char* environment_mount = "/environment";
 
-/// 64 lower-case hex digits.
-bool is_digest(std::string_view text);
-
 /// $SALLYPORT_CATALOGUE, or else a folder for root or for this user.
 std::string default_catalogue();
-
-/// One requirement a line, or an error for anything but NAME==VERSION with hashes: pip would obey an option
-/// or a URL in the file.
-base::Result<std::string> pinned_requirements(std::string_view text, const std::string& file);
 
 struct Recipe {
   std::string name;
@@ -34,7 +27,6 @@ struct Recipe {
   std::string index_ca;
 };
 
-/// Its functions throw a Failure.
 class Catalogue {
  public:
   struct Entry {
@@ -46,15 +38,17 @@ class Catalogue {
   explicit Catalogue(std::string folder) : folder_(std::move(folder)) {}
 
   /// Returns the digest. pip's output goes to `log`.
-  std::string build(const Jailer& jailer, const Recipe& recipe, const Sink& log) const;
-  std::vector<Entry> list() const;
-  std::string digest_of(const std::string& name_or_digest) const;
+  base::Result<std::string> build(const Jailer& jailer, const Recipe& recipe, const Sink& log) const;
+  base::Result<std::vector<Entry>> list() const;
+  base::Result<std::string> digest_of(const std::string& name_or_digest) const;
   /// Fails, naming a file, unless the environment is exactly as it was built.
-  void verify(const std::string& digest) const;
+  base::Status verify(const std::string& digest) const;
   /// Verifies the environment, and gives it to a jail.
-  void mount(const std::string& digest, JailSpec& spec) const;
+  base::Status mount(const std::string& digest, JailSpec& spec) const;
 
  private:
+  base::Result<std::string> add(const Finished& installation, const std::string& draft) const;
+
   std::string folder_;
 };
 

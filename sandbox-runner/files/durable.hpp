@@ -1,39 +1,38 @@
 #pragma once
 
-#include <cstdint>
+#include <sys/types.h>
+
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "sandbox-runner/system/failure.hpp"
-#include "sandbox-runner/system/os.hpp"
+#include "base/fd.hpp"
+#include "base/result.hpp"
 
-/// Files that have to outlive a crash. Every function throws a Failure.
+/// Files and folders, some of which have to outlive a crash. Every error names its path.
 namespace sallyport::runner {
 
-/// Runs work that yields no value, and returns its Failure if it has one.
-template <typename Work>
-base::Status attempt(Work work) {
-  return catch_failure([&] {
-    work();
-    return std::monostate();
-  });
-}
+/// "cannot `verb` PATH: cause".
+base::Error file_error(std::string_view verb, const std::string& path, int code = errno);
 
 /// With its missing parents. Only the last folder gets `mode`, whatever the umask.
-void make_folders(const std::string& path, mode_t mode);
-/// Empty for a folder that does not exist.
-std::vector<std::string> names_in(const std::string& folder);
-/// Gives a file or folder its final mode, and returns once it is on the disk.
-void settle(const std::string& path, mode_t mode);
-/// Replaces `path` whole and returns once it is on the disk.
-void write_durably(const std::string& path, std::string_view bytes, mode_t mode = 0444);
+base::Status make_folders(const std::string& path, mode_t mode);
+/// Sorted, and empty for a folder that does not exist.
+base::Result<std::vector<std::string>> names_in(const std::string& folder);
 /// Follows no link, and removes read-only folders too.
-void remove_tree(const std::string& path);
+base::Status remove_tree(const std::string& path);
 
-/// The SHA-256 of a regular file. It is remembered for as long as the file's inode and change time stay.
-std::string file_digest(const std::string& path);
-/// The file's bytes, but only if they have this SHA-256.
-std::string read_verified(const std::string& path, std::string_view sha256);
+base::Result<base::Fd> open_regular_file(const std::string& path);
+/// Passes a whole file to `take`, a block at a time, and stops at its first error.
+base::Status read_blocks(int file, const std::function<base::Status(std::string_view)>& take);
+
+/// Replaces `path` whole with what `fill` writes to a descriptor. The file may not be on the disk yet.
+base::Status replace_file(const std::string& path, mode_t mode, const std::function<base::Status(int)>& fill);
+base::Status replace_file(const std::string& path, mode_t mode, std::string_view bytes);
+/// Returns once a file, or the list of a folder's names, is on the disk.
+base::Status sync_to_disk(const std::string& path);
+/// Replaces `path` whole and returns once it is on the disk.
+base::Status write_durably(const std::string& path, std::string_view bytes, mode_t mode = 0444);
 
 }  // namespace sallyport::runner

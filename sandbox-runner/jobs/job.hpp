@@ -1,79 +1,95 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
 #include <vector>
 
-namespace sallyport::runner {
+#include "sandbox-runner/jobs/clock.hpp"
+#include "sandbox-runner/jobs/request.hpp"
+#include "sandbox-runner/service/service.hpp"
 
-/// Milliseconds since 1970.
-using Moment = std::int64_t;
-
-Moment now();
-
-/// What an agent may ask for, and all of it.
-struct Request {
-  std::string profile;
-  std::string code;
-  /// Input ids, by the names that the profile gives them.
-  std::map<std::string, std::string> inputs;
-  std::string recipient;
-  std::string workflow;
-};
+namespace sallyport::runner::jobs {
 
 /// SHA-256 digests by file name.
 using Digests = std::map<std::string, std::string>;
 
-/// A job as the store keeps it. Nothing in it is the job's own text: that stays in the job's logs.
+/// One digest for a set of files: the SHA-256 of what `sha256sum` prints for them, in order.
+std::string digest_of(const Digests& files);
+
+/// Names a process that uses the job store.
+enum class Owner : std::int64_t { none = 0 };
+
+/// A job's record. Nothing in it is the job's own text: that stays in the job's logs.
+///
+/// Only the transitions below move a job on. Each returns false and changes nothing if the table in job.cpp
+/// does not allow it now.
 struct Job {
-  struct Event {
-    std::string name;
-    Moment time = 0;
+  struct Step {
+    Event event;
+    Time time;
+
+    bool operator==(const Step&) const = default;
+  };
+  /// When each part is due for removal. Empty once it is removed.
+  struct Expiry {
+    std::optional<Time> inputs;
+    std::optional<Time> results;
+    Time record{};
+
+    bool operator==(const Expiry&) const = default;
   };
 
   std::string id;
   std::string tenant;
   std::string principal;
-  /// Without its code, which is in the job's folder.
+  /// Without its code, which is in the artifact store.
   Request request;
+  std::string request_digest;
+  std::string idempotency_key;
   std::string profile_digest;
-  std::string classification;
+  Classification classification = Classification::restricted;
   std::string code_digest;
   Digests input_digests;
+  Instant admitted;
+  Expiry expiry;
 
-  std::string state;
-  std::string reason;
+  /// The process that has to run it and dispose of it.
+  Owner owner = Owner::none;
+  State state = State::queued;
+  /// The times are those of admission plus the time since, so they never go back.
+  std::vector<Step> history;
+  bool cancel_requested = false;
+  std::optional<Reason> reason;
   /// Written by the service, with nothing in it that the job's code has decided.
   std::string message;
-  std::vector<Event> events;
+
+  /// Where the cgroups of its jails are made.
+  std::vector<std::string> cgroup_parents;
   /// JSON: the host, environment, limits and network that the job was given.
   std::string configuration;
   /// The key of the evidence under which it ran.
   std::string qualification;
-  std::int64_t cpu_ms = 0;
+  /// What is charged to its budgets. From its start until that is known, all that it may use.
+  base::Duration cpu_time{};
   /// What was inspected. For a released job that includes the reviewer's page.
   Digests result_digests;
   std::string link;
-  Moment link_expires = 0;
+  Time link_expires{};
 
-  bool is_active() const { return state == "queued" || state == "running"; }
-  bool is_disposed() const { return !events.empty() && events.back().name == "disposed"; }
+  bool admit(const Instant& now, Time retention_start, const Retention& retention);
+  bool start(const Instant& now, base::Duration granted);
+  /// Without `used`, the job is charged all that it was granted.
+  bool stop_execution(const Instant& now, std::optional<base::Duration> used);
+  bool complete_inspection(const Instant& now, Digests inspected);
+  /// Also returns false once cancellation has been requested.
+  bool release(const Instant& now, std::string new_link, base::Duration link_time);
+  bool reject(const Instant& now, Reason why, std::string explanation = "");
+  bool dispose(const Instant& now);
+
+  bool has(Event event) const;
+  bool is_active() const { return state == State::queued || state == State::running; }
   /// Whether the agent may read what the job wrote.
-  bool shares_text() const { return classification == "public" || classification == "internal"; }
+  bool shares_text() const { return classification <= Classification::internal; }
+
+  bool operator==(const Job&) const = default;
 };
 
-/// Where a job's files are.
-struct JobFolder {
-  std::string path;
-
-  /// The snapshots, the code and the tables made from them: all that `retention.inputs` removes.
-  std::string given() const { return path + "/given"; }
-  std::string code() const { return given() + "/main.py"; }
-  std::string snapshots() const { return given() + "/snapshots"; }
-  std::string tables() const { return given() + "/tables"; }
-  std::string logs() const { return path + "/logs"; }
-  std::string quarantine() const { return path + "/quarantine"; }
-};
-
-}  // namespace sallyport::runner
+}  // namespace sallyport::runner::jobs

@@ -5,14 +5,20 @@
 
 #include <boost/json/parse.hpp>
 
-#include "base/crypto.hpp"
+#include "base/result_macros.hpp"
 #include "base/text.hpp"
 #include "sandbox-runner/environments/catalogue.hpp"
+#include "sandbox-runner/files/digest.hpp"
 #include "sandbox-runner/files/durable.hpp"
-#include "sandbox-runner/jobs/reasons.hpp"
-#include "sandbox-runner/service/scripts.hpp"
+#include "sandbox-runner/jobs/artifact_store.hpp"
 
-namespace sallyport::runner {
+/// inspector.py and tables.py
+namespace sallyport::runner::embedded {
+std::string_view inspector_script();
+std::string_view tables_script();
+}  // namespace sallyport::runner::embedded
+
+namespace sallyport::runner::jobs {
 namespace {
 
 namespace json = boost::json;
@@ -26,7 +32,7 @@ std::string text(const json::value& value) {
 
 std::string how_it_ended(const Report& report) {
   if (report.exit_code) return "exit code " + std::to_string(*report.exit_code);
-  return report.error.empty() ? std::string(name_of(report.outcome)) : report.error;
+  return report.error.empty() ? std::string(runner::name_of(report.outcome)) : report.error;
 }
 
 Table to_table(const json::value& file) {
@@ -38,19 +44,43 @@ Table to_table(const json::value& file) {
   for (const json::value& cells : file.at("rows").as_array()) {
     auto& row = table.rows.emplace_back();
     for (const json::value& cell : cells.as_array()) row.push_back(text(cell));
+    if (row.size() > table.columns.size()) throw std::out_of_range("a row has more cells than columns");
   }
   return table;
 }
 
-/// Copies the regular files at the top of `outputs` into a new folder, where they are read-only and durable.
-Collection keep(const base::Fd& outputs, const std::string& folder, std::uint64_t bytes) {
-  make_folders(folder, 0700);
-  Collection kept =
-      or_fail(collect_outputs(outputs.get(), open_folder(AT_FDCWD, folder).get(), {max_entries, 1, bytes}));
-  for (const auto& file : kept.files) settle(folder + "/" + file.path, 0444);
-  settle(folder, 0700);
-  settle(folder + "/..", 0700);
-  return kept;
+struct Answer {
+  /// Empty if all is well.
+  std::string reason;
+  std::string detail;
+  std::vector<Table> tables;
+};
+
+/// The inspector has read hostile bytes, so its answer may have any shape.
+base::Result<Answer> parse_answer(const std::string& output) try {
+  const json::value answer = json::parse(output);
+  if (answer.at("reason") != "") return Answer{text(answer.at("reason")), text(answer.at("detail"))};
+  std::vector<Table> tables;
+  if (const json::value* files = answer.as_object().if_contains("files")) {
+    for (const json::value& file : files->as_array()) tables.push_back(to_table(file));
+  }
+  return Answer{.tables = std::move(tables)};
+} catch (const std::exception& error) {
+  return base::Error{error.what()};
+}
+
+/// Copies the regular files at the top of `outputs` into a folder, where they are read-only.
+base::Result<Collection> copy_outputs(const base::Fd& outputs, const std::string& folder,
+                                      std::uint64_t bytes) {
+  const base::Fd destination = open_folder(AT_FDCWD, folder);
+  if (!destination) return file_error("open", folder);
+  ASSIGN_OR_RETURN(Collection copied,
+                   collect_outputs(outputs.get(), destination.get(), {max_entries, 1, bytes}));
+  for (const auto& file : copied.files) {
+    if (::fchmodat(destination.get(), file.path.c_str(), 0444, 0) < 0)
+      return file_error("protect a file in", folder);
+  }
+  return copied;
 }
 
 }  // namespace
@@ -62,146 +92,148 @@ JailSpec Inspection::offline_jail(std::vector<std::string> command, base::Durati
                 .runtime = profile_.runtime,
                 .limits = {.memory = profile_.inspection_memory, .cpu_time = time, .wall_time = time}};
   for (const auto& [name, digest] : digests_)
-    spec.shares.push_back({folder_.quarantine() + "/" + name, "/result/" + name});
+    spec.shares.push_back({quarantine_ + "/" + name, "/result/" + name});
   return spec;
 }
 
-json::value Inspection::run_inspector(const char* task, base::Fd* outputs) const {
+base::Result<Inspection::InspectorRun> Inspection::run_inspector(const char* task) const {
   JailSpec spec = offline_jail({python, "-Es", "/inputs/inspector.py", task}, profile_.inspection_time);
   spec.inline_inputs = {{"inspector.py", std::string(embedded::inspector_script())},
                         {"tables.py", std::string(embedded::tables_script())},
                         {"contract.json", profile_.contract}};
   // The rows for the page come back on standard output, as JSON.
   for (const auto& file : collection_.files) spec.limits.log_bytes += 8 * file.bytes;
+  ASSIGN_OR_RETURN(const Plan plan, Plan::make(spec));
   std::string output;
   std::string errors;
   Finished finished =
-      jailer_.run(or_fail(Plan::make(spec)), {.output = capture_into(output), .errors = capture_into(errors)},
-                  cancellation_);
-  if (finished.report.exit_code != 0)
-    throw std::invalid_argument(how_it_ended(finished.report) + "\n" + errors);
-  if (outputs != nullptr) *outputs = std::move(finished.outputs);
-  return json::parse(output);
+      jailer_.run(plan, {.output = capture_into(output), .errors = capture_into(errors)}, cancellation_);
+  if (finished.report.exit_code != 0) return base::Error{how_it_ended(finished.report) + "\n" + errors};
+  return InspectorRun{std::move(output), std::move(finished.outputs)};
 }
 
-std::map<std::string, std::string> Inspection::prepare_inputs() {
+OrRejection<std::map<std::string, std::string>> Inspection::prepare_inputs(const std::string& given_folder) {
+  const std::string snapshots = given_folder + snapshots_path + "/";
   for (const auto& [name, digest] : job_.input_digests) {
-    inputs_[name] = folder_.snapshots() + "/" + name;
-    if (file_digest(inputs_[name]) != digest) throw Failure("the snapshot of " + name + " has changed");
+    inputs_[name] = snapshots + name;
+    ASSIGN_OR_RETURN(const std::string found, hash_file(inputs_[name]));
+    if (found != digest) return Rejection(Reason::storage_failed, "the snapshot of " + name + " has changed");
   }
   if (profile_.tables.empty()) return inputs_;
-  base::Fd tables;
-  std::string complaint;
-  try {
-    const json::value verdict = run_inspector("inputs", &tables);
-    if (verdict.at("reason") != "") complaint = text(verdict.at("detail"));
-  } catch (const std::exception& error) {
-    throw Stop("setup_failed", "the inputs could not be read: " + std::string(error.what()));
-  }
-  if (!complaint.empty()) throw Stop("bad_input", complaint);
-  keep(tables, folder_.tables(), Limits().disk);
-  for (const std::string& name : profile_.tables) inputs_[name] = folder_.tables() + "/" + name;
+
+  const auto run = run_inspector("inputs");
+  const auto answer = run ? parse_answer(run->answer) : run.error();
+  if (!answer)
+    return Rejection(Reason::setup_failed, "the inputs could not be read: " + answer.error().message);
+  // The caller may read this, because none of the job's code has run.
+  if (!answer->reason.empty()) return Rejection(Reason::bad_input, answer->detail, answer->detail);
+
+  const std::string tables = given_folder + "/tables/";
+  RETURN_IF_ERROR(make_folders(tables, 0700));
+  RETURN_IF_ERROR(copy_outputs(run->outputs, tables, Limits().disk));
+  for (const std::string& name : profile_.tables) inputs_[name] = tables + name;
   return inputs_;
 }
 
-void Inspection::collect(base::Fd outputs) {
+base::Status Inspection::collect(const base::Fd& outputs, const std::string& quarantine_folder) {
+  quarantine_ = quarantine_folder;
   std::uint64_t bytes = 0;
   for (const auto& [name, most] : profile_.files) bytes += most;
-  collection_ = keep(outputs, folder_.quarantine(), bytes);
+  ASSIGN_OR_RETURN(collection_, copy_outputs(outputs, quarantine_, bytes));
   for (const auto& file : collection_.files) {
-    if (profile_.files.contains(file.path))
-      digests_[file.path] = file_digest(folder_.quarantine() + "/" + file.path);
+    if (!profile_.files.contains(file.path)) continue;
+    ASSIGN_OR_RETURN(digests_[file.path], hash_file(quarantine_ + "/" + file.path));
   }
+  return {};
 }
 
-void Inspection::check_names() const {
-  const auto check_declared = [&](const std::string& name) {
-    if (!profile_.files.contains(name))
-      throw Stop("undeclared_file", quote(name) + " is not a file of the result");
+OrRejection<> Inspection::check_names() const {
+  const auto undeclared = [](const std::string& name) {
+    return Rejection(Reason::undeclared_file, quote(name) + " is not a file of the result");
   };
-  for (const auto& file : collection_.files) check_declared(file.path);
-  for (const auto& file : collection_.skipped) check_declared(file.path);
+  const auto too_large = [&](const std::string& name) {
+    return Rejection(Reason::file_too_large,
+                     name + " is larger than " + base::format_size(profile_.files.at(name)));
+  };
+  for (const auto& file : collection_.files) {
+    if (!profile_.files.contains(file.path)) return undeclared(file.path);
+  }
+  for (const auto& file : collection_.skipped) {
+    if (!profile_.files.contains(file.path)) return undeclared(file.path);
+  }
   for (const auto& file : collection_.skipped) {
     if (file.reason != "too_large")
-      throw Stop("not_regular_file", file.path + " is a link, folder or special file");
+      return Rejection(Reason::not_regular_file, file.path + " is a link, folder or special file");
   }
-  const auto too_large = [&](const std::string& name) {
-    return Stop("file_too_large", name + " is larger than " + base::format_size(profile_.files.at(name)));
-  };
   for (const auto& file : collection_.files) {
-    if (file.bytes > profile_.files.at(file.path)) throw too_large(file.path);
+    if (file.bytes > profile_.files.at(file.path)) return too_large(file.path);
   }
-  if (!collection_.skipped.empty()) throw too_large(collection_.skipped[0].path);
+  if (!collection_.skipped.empty()) return too_large(collection_.skipped[0].path);
   for (const auto& [name, most] : profile_.files) {
-    if (!digests_.contains(name)) throw Stop("missing_file", "the job did not write /outputs/" + name);
+    if (!digests_.contains(name))
+      return Rejection(Reason::missing_file, "the job did not write /outputs/" + name);
   }
+  return {};
 }
 
-std::vector<Table> Inspection::parse() const {
-  std::vector<Table> tables;
+OrRejection<std::vector<Table>> Inspection::parse() const {
+  const auto run = run_inspector("result");
+  auto answer = run ? parse_answer(run->answer) : run.error();
+  if (!answer) return Rejection(Reason::inspector_failed, answer.error().message);
+  if (!answer->reason.empty()) {
+    // Only a reason for quarantine, from our own table, may reach the agent.
+    const auto reason = find_named(reasons, answer->reason);
+    const bool is_fitting = reason && end_state_of(*reason) == State::quarantined;
+    return Rejection(is_fitting ? *reason : Reason::inspector_failed, answer->detail);
+  }
   Digests parsed;
-  try {
-    const json::value verdict = run_inspector("result", nullptr);
-    // The inspector has read hostile bytes, so only a code from our own table may reach the agent.
-    if (const std::string reason = text(verdict.at("reason")); !reason.empty()) {
-      const Ending* ending = find_ending(reason);
-      throw Stop(ending != nullptr && ending->state == "quarantined" ? reason : "inspector_failed",
-                 text(verdict.at("detail")));
-    }
-    for (const json::value& file : verdict.at("files").as_array()) tables.push_back(to_table(file));
-  } catch (const Stop&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw Stop("inspector_failed", error.what());
-  }
-  for (const Table& table : tables) parsed[table.file] = table.sha256;
+  for (const Table& table : answer->tables) parsed[table.file] = table.sha256;
   if (parsed != digests_)
-    throw Stop("snapshot_changed", "the inspector read other bytes than were collected");
-  return tables;
+    return Rejection(Reason::snapshot_changed, "the inspector read other bytes than were collected");
+  return std::move(answer->tables);
 }
 
-void Inspection::run_checker(const Checker& checker, const std::string& role) const {
+OrRejection<> Inspection::run_checker(const Checker& checker, const std::string& role, Reason refused,
+                                      Reason failed) const {
   JailSpec spec = offline_jail(checker.command, checker.time);
   for (const std::string& file : checker.files)
     spec.shares.push_back({file, "/check/" + file.substr(file.rfind('/') + 1)});
   for (const std::string& path : checker.read) spec.shares.push_back({path});
   const auto plan = Plan::make(std::move(spec));
-  if (!plan) throw Stop(role + "_failed", plan.error().message);
+  if (!plan) return Rejection(failed, plan.error().message);
   std::string output;
   const Report report =
       jailer_.run(*plan, {.output = capture_into(output), .merged = true}, cancellation_).report;
-  if (report.exit_code == 0) return;
-  throw Stop(role + (report.exit_code == 1 ? "_refused" : "_failed"),
-             role + ": " + how_it_ended(report) + "\n" + output);
+  if (report.exit_code == 0) return {};
+  return Rejection(report.exit_code == 1 ? refused : failed,
+                   role + ": " + how_it_ended(report) + "\n" + output);
 }
 
-void Inspection::check_unchanged() const {
+OrRejection<> Inspection::check_unchanged() const {
   for (const auto& [name, digest] : digests_) {
-    if (file_digest(folder_.quarantine() + "/" + name) != digest)
-      throw Stop("snapshot_changed", name + " changed in quarantine");
+    const auto found = hash_file(quarantine_ + "/" + name);
+    if (!found || *found != digest)
+      return Rejection(Reason::snapshot_changed, name + " changed in quarantine");
   }
+  return {};
 }
 
-void Inspection::judge() {
-  check_names();
-  const std::vector<Table> tables = parse();
+OrRejection<std::string> Inspection::judge() const {
+  RETURN_IF_ERROR(check_names());
+  ASSIGN_OR_RETURN(const std::vector<Table> tables, parse());
   std::vector<std::string> passed{"declared files", "schema", "no formula or active content"};
-  for (const auto& [checker, role] :
-       {std::pair{&profile_.validator, "validator"}, std::pair{&profile_.scanner, "scanner"}}) {
-    if (!*checker) continue;
-    run_checker(**checker, role);
-    passed.emplace_back(role);
+  if (profile_.validator) {
+    RETURN_IF_ERROR(
+        run_checker(*profile_.validator, "validator", Reason::validator_refused, Reason::validator_failed));
+    passed.emplace_back("validator");
   }
-  check_unchanged();
-  const std::string page = render_page(job_, tables, passed);
-  write_durably(folder_.quarantine() + "/" + page_name, page);
-  digests_[page_name] = base::sha256_hex(page);
+  if (profile_.scanner) {
+    RETURN_IF_ERROR(
+        run_checker(*profile_.scanner, "scanner", Reason::scanner_refused, Reason::scanner_failed));
+    passed.emplace_back("scanner");
+  }
+  RETURN_IF_ERROR(check_unchanged());
+  return render_page(job_, tables, passed);
 }
 
-std::string digest_of(const Digests& files) {
-  std::string listing;
-  for (const auto& [name, digest] : files) listing.append(digest).append("  ").append(name).append("\n");
-  return base::sha256_hex(listing);
-}
-
-}  // namespace sallyport::runner
+}  // namespace sallyport::runner::jobs

@@ -5,7 +5,7 @@
 
 #include "sandbox-runner/jobs/job.hpp"
 
-namespace sallyport::runner {
+namespace sallyport::runner::jobs {
 
 /// No declared file can have this name.
 inline constexpr const char* page_name = "index.html";
@@ -30,4 +30,4 @@ struct Table {
 std::string render_page(const Job& job, const std::vector<Table>& tables,
                         const std::vector<std::string>& checks);
 
-}  // namespace sallyport::runner
+}  // namespace sallyport::runner::jobs

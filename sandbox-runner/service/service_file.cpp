@@ -5,10 +5,11 @@
 
 #include "base/crypto.hpp"
 #include "base/file.hpp"
+#include "base/result_macros.hpp"
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "sandbox-runner/environments/catalogue.hpp"
-#include "sandbox-runner/files/durable.hpp"
+#include "sandbox-runner/files/names.hpp"
 
 namespace sallyport::runner {
 namespace {
@@ -45,6 +46,23 @@ bool boolean(const Node& node) {
 std::string plain_name(const Node& node) {
   if (is_plain_name(node.text())) return node.text();
   node.fail(quote(node.text()) + " is not a name: use up to 100 letters, digits, '.', '_' and '-'");
+}
+
+/// A principal's or a tenant's name, which is often an e-mail address or an identity provider's subject.
+std::string identity(const Node& node) {
+  const std::string& name = node.text();
+  const bool starts_well = !name.empty() && (base::is_alnum(name[0]) || !base::is_ascii(name[0]));
+  if (starts_well && name.size() <= 254 && base::printable(name) == name && base::trim(name) == name)
+    return name;
+  node.fail(quote(name) +
+            " is not a name: use up to 254 bytes of visible text, starting with a letter or digit");
+}
+
+/// Whether a name can stand in a path pattern without adding a wildcard or a segment.
+bool is_safe_in_paths(std::string_view name) {
+  return std::ranges::all_of(name, [](char c) {
+    return base::is_alnum(c) || std::string_view("._-@+").find(c) != std::string_view::npos;
+  });
 }
 
 Words words(const Node& node) {
@@ -110,6 +128,32 @@ Limits limits(const Node& node) {
   return all;
 }
 
+QueueLimits queue_limits(const Node& node) {
+  node.allow_keys({"running", "waiting", "running_per_tenant", "waiting_per_tenant"});
+  QueueLimits queue;
+  take(node, "running", queue.running, [](const Node& value) { return value.number(1, 1024); });
+  take(node, "waiting", queue.waiting, count);
+  queue.running_per_tenant = queue.running;
+  queue.waiting_per_tenant = queue.waiting;
+  take(node, "running_per_tenant", queue.running_per_tenant,
+       [&](const Node& value) { return value.number(1, queue.running); });
+  take(node, "waiting_per_tenant", queue.waiting_per_tenant,
+       [&](const Node& value) { return value.number(1, queue.waiting); });
+  return queue;
+}
+
+/// Refuses a principal whose name, or whose tenant's, would change the meaning of one of a profile's paths.
+void check_names_in_paths(const Node& node, const Principal& principal, const Profile& profile) {
+  if (!profile.network) return;
+  const std::string paths = base::join(profile.network->paths, " ");
+  for (const auto& [placeholder, name] :
+       {std::pair{"{principal", principal.name}, std::pair{"{tenant", principal.tenant}}) {
+    if (paths.find(placeholder) == std::string::npos || is_safe_in_paths(name)) continue;
+    node.fail(profile.name + " puts " + quote(name) +
+              " in a path, where a name may hold only letters, digits and . _ - @ +");
+  }
+}
+
 /// `tables` is null for an input's column, and otherwise what `from` may name.
 json::object column(const Node& node, const json::object* tables) {
   const Node& type = node.is_map() ? node.require("type") : node;
@@ -117,10 +161,11 @@ json::object column(const Node& node, const json::object* tables) {
       {"type", type.choice<const char*>(
                    {{"text", "text"}, {"integer", "integer"}, {"decimal", "decimal"}, {"date", "date"}})}};
   if (!node.is_map()) return rules;
-  if (tables != nullptr)
+  if (tables != nullptr) {
     node.allow_keys({"type", "optional", "max_length", "pattern", "one_of", "from", "markup"});
-  if (tables == nullptr)
+  } else {
     node.allow_keys({"type", "optional", "max_length", "pattern", "one_of", "decimal_mark"});
+  }
   if (const Node* value = node.find("optional")) rules["optional"] = value->boolean();
   if (const Node* value = node.find("markup")) rules["markup"] = value->boolean();
   if (const Node* value = node.find("max_length")) rules["max_length"] = value->number(1, 32'767);
@@ -166,7 +211,8 @@ json::object csv_rules(const Node& node, const json::object& tables) {
 
 class Reader {
  public:
-  explicit Reader(const std::string& path) : folder_(path.substr(0, path.rfind('/') + 1)) {}
+  Reader(const std::string& path, Names* files_read)
+      : folder_(path.substr(0, path.rfind('/') + 1)), files_read_(files_read) {}
 
   Service read(const Node& root) {
     root.allow_keys({"version", "catalogue", "proxy", "queue", "api", "input_bytes", "retention",
@@ -175,7 +221,7 @@ class Reader {
       version.fail("this release reads service files of version 1");
     }
     read_settings(root);
-    for (const auto& entry : root.require("principals").entries()) principals_.insert(plain_name(entry.key));
+    for (const auto& entry : root.require("principals").entries()) principals_.insert(identity(entry.key));
     for (const auto& [name, node] : root.require("profiles").entries()) read_profile(name, node);
     for (const auto& [name, node] : root.require("principals").entries()) read_principal(name.text(), node);
     if (const Node* inputs = root.find("inputs")) {
@@ -206,11 +252,7 @@ class Reader {
     service_.catalogue = default_catalogue();
     take(root, "catalogue", service_.catalogue, to_path);
     take(root, "input_bytes", service_.input_bytes, size);
-    if (const Node* node = root.find("queue")) {
-      node->allow_keys({"running", "waiting"});
-      take(*node, "running", service_.max_running, [](const Node& value) { return value.number(1, 1024); });
-      take(*node, "waiting", service_.max_waiting, count);
-    }
+    take(root, "queue", service_.queue, queue_limits);
     if (const Node* node = root.find("api")) {
       node->allow_keys({"request_bytes", "requests_per_second"});
       take(*node, "request_bytes", service_.request_bytes, size);
@@ -237,12 +279,13 @@ class Reader {
 
   void read_principal(const std::string& name, const Node& node) {
     node.allow_keys({"tenant", "profiles", "token_sha256", "budget", "disabled"});
-    Principal& principal = service_.principals[name] = {name, plain_name(node.require("tenant"))};
+    Principal& principal = service_.principals[name] = {name, identity(node.require("tenant"))};
     take(node, "disabled", principal.disabled, boolean);
     if (const Node* profiles = node.find("profiles")) {
       for (const Node& each : profiles->items()) {
         if (!service_.profiles.contains(each.text()))
           each.fail(quote(each.text()) + " is not under `profiles`");
+        check_names_in_paths(each, principal, service_.profiles.at(each.text()));
         principal.profiles.insert(each.text());
       }
     }
@@ -267,7 +310,7 @@ class Reader {
   void read_input(const std::string& id, const Node& node) {
     node.allow_keys({"path", "tenant", "classification", "readers", "recipients", "network_roles"});
     Input& input =
-        service_.inputs[id] = {path(node.require("path")), plain_name(node.require("tenant")),
+        service_.inputs[id] = {path(node.require("path")), identity(node.require("tenant")),
                                classification(node.require("classification")),
                                principals(node.require("readers")), principals(node.require("recipients"))};
     for (const Node& reader : node.require("readers").items()) {
@@ -302,7 +345,7 @@ class Reader {
     if (node.find("paths") != nullptr && result.paths.empty())
       node.fail("`paths` is empty; leave it out, or list some");
     for (std::string_view rest : result.paths) {
-      while (base::take_until(rest, '{'), !rest.empty()) {
+      for (base::take_until(rest, '{'); !rest.empty(); base::take_until(rest, '{')) {
         const std::string name(base::take_until(rest, '}'));
         if (name == "tenant" || name == "principal" || name == "job") continue;
         if (name.starts_with("input.") && profile.inputs.contains(name.substr(6))) continue;
@@ -315,9 +358,10 @@ class Reader {
   json::object json_rules(const Node& node) const {
     node.allow_keys({"schema", "max_bytes", "markup"});
     const Node& file = node.require("schema");
+    if (files_read_ != nullptr) files_read_->insert(path(file));
     const auto text = base::read_file(path(file), 1'000'000);
     if (!text) file.fail(text.error().message);
-    json::error_code error;
+    boost::system::error_code error;
     const json::value schema = json::parse(base::yaml::normalise(*text), error);
     if (error) file.fail(quote(file.text()) + " is not JSON: " + error.message());
     const Node* markup = node.find("markup");
@@ -346,7 +390,8 @@ class Reader {
         key.fail("a result's file ends in .csv or .json");
       files[name] = name.ends_with(".csv") ? csv_rules(rules, tables) : json_rules(rules);
       if (name.ends_with(".json")) schemas.insert(name + json::serialize(files[name].at("schema")));
-      take(rules, "max_bytes", profile.files[name] = 10'000'000, size);
+      profile.files[name] = 10'000'000;
+      take(rules, "max_bytes", profile.files[name], size);
     }
     if (files.empty() || files.size() > 50) node.require("result").fail("declare from 1 to 50 files");
     profile.contract = json::serialize(json::object{{"tables", tables}, {"files", files}});
@@ -393,6 +438,7 @@ class Reader {
   }
 
   std::string folder_;
+  Names* files_read_;
   Service service_;
   Names principals_;
   std::optional<Network> proxy_;
@@ -400,35 +446,9 @@ class Reader {
 
 }  // namespace
 
-std::string_view name_of(Classification classification) {
-  return std::array{"public", "internal", "confidential", "restricted"}[static_cast<int>(classification)];
-}
-
-bool is_plain_name(std::string_view name) {
-  return !name.empty() && name.size() <= 100 && base::is_alnum(name[0]) &&
-         std::ranges::all_of(name,
-                             [](char c) { return base::is_alnum(c) || c == '.' || c == '_' || c == '-'; });
-}
-
-const Principal* Service::principal(const std::string& name) const {
-  const auto found = principals.find(name);
-  return found == principals.end() || found->second.disabled ? nullptr : &found->second;
-}
-
-base::Result<Service> parse_service(std::string_view text, const std::string& path) {
-  const auto root = base::yaml::parse(text, path);
-  if (!root) return root.error();
-  return base::yaml::catch_mistakes([&] { return Reader(path).read(*root); });
-}
-
-std::shared_ptr<const Service> ServiceSource::current() {
-  const std::scoped_lock lock(mutex_);
-  if (file_digest(path_) != digest_) {
-    const std::string text = or_fail(base::read_file(path_, base::yaml::max_file_bytes));
-    service_ = std::make_shared<const Service>(or_fail(parse_service(text, path_)));
-    digest_ = base::sha256_hex(text);
-  }
-  return service_;
+base::Result<Service> parse_service(std::string_view text, const std::string& path, Names* files_read) {
+  ASSIGN_OR_RETURN(const Node root, base::yaml::parse(text, path));
+  return base::yaml::catch_mistakes([&] { return Reader(path, files_read).read(root); });
 }
 
 }  // namespace sallyport::runner

@@ -9,6 +9,7 @@ import json
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -183,13 +184,25 @@ class Server:
     def post(self, request, caller="analyst", **headers):
         return self.call("POST", "/v1/jobs", caller, json.dumps(request), **headers)
 
+    def open(self, head, caller="analyst"):
+        """A connection on which a request's first line and further fields have been sent."""
+        client = socket.create_connection(("127.0.0.1", self.port), timeout=60)
+        client.sendall(f"{head}\r\nAuthorization: Bearer token-of-{caller}\r\n\r\n".encode())
+        return client
+
+    def stalled_post(self, length=100):
+        """A connection whose body the server is waiting for."""
+        client = self.open(f"POST /v1/jobs HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: {length}")
+        assert client.recv(99) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        return client
+
     def submit(self, code=HONEST, **fields):
         reply = self.post(self.site.request(code, **fields))
         assert reply.status == 202, reply.body
         return reply.json
 
     def status(self, record):
-        return self.call("GET", f"/v1/jobs/{record['id']}").json
+        return self.call("GET", f"/v1/jobs/{record['id']}", record["principal"]).json
 
     def wait(self, record, event="disposed"):
         return eventually(lambda: event in events(now := self.status(record)) and now, 120)

@@ -1,6 +1,7 @@
 """`sallyport-runner serve`, as its clients see it."""
 import concurrent.futures
 import contextlib
+import http.client
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import pytest
 import yaml
 
 from lab import HOST, ROOT, eventually
-from serving import ending, runner, writing
+from serving import SLEEP, ending, runner, writing
 
 NOTE = writing(notes_csv="note\nhello\n")
 SPEC = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
@@ -115,18 +116,63 @@ def test_a_chunked_request_gets_past_a_crowd_of_silent_clients(server):
         assert crowd[0].recv(1) == b""
 
 
-def test_rates_are_limited_per_principal_and_a_broken_service_file_closes_the_door(site):
+def test_one_connection_carries_many_requests(server):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
+        ports = set()
+        for method, body, status in (("POST", json.dumps(server.site.request(NOTE)), 202), ("GET", None, 405)):
+            connection.request(method, "/v1/jobs", body, {"Authorization": "Bearer token-of-analyst"})
+            ports.add(connection.sock.getsockname())
+            reply = connection.getresponse()
+            assert reply.status == status and json.load(reply)
+        assert len(ports) == 1
+
+
+def test_rates_are_limited_per_principal(site):
     site.simplify()
     site.service["api"] = {"requests_per_second": 2}
     server = site.serve()
     limited = eventually(lambda: (reply := server.call("GET", "/v1/jobs/x")).status == 429 and reply)
     assert limited.headers["Retry-After"] == "1" and server.call("GET", "/v1/jobs/x", "rival").status == 404
+
+
+def test_a_broken_service_file_admits_starts_and_delivers_nothing_but_jobs_can_be_watched(site):
+    site.simplify()
+    site.service["queue"] = {"running": 1}
+    server = site.serve()
+    released, running, queued = server.run(NOTE), server.submit(SLEEP), server.submit(NOTE)
+    server.wait(running, "started")
     (site.folder / "service.yaml").write_text("version: 1\nprincipal: {}\n")
-    assert server.post(site.request(NOTE), "colleague").refusal == (503, "unavailable")
-    assert "service.yaml:2:1: unknown key" in server.log
+    assert server.post(site.request(NOTE)).refusal == server.download(released, "").refusal == (503, "unavailable")
+    eventually(lambda: "service.yaml:2:1: unknown key" in server.log)
     assert server.metrics()["sallyport_runner_service_file_valid"] == 0
+    assert server.call("POST", f"/v1/jobs/{running['id']}/cancel").status == 200
+    assert ending(server.wait(running)) == ("cancelled", "cancelled") and server.status(queued)["state"] == "queued"
     site.save()
-    assert server.call("GET", "/readyz").status == 200
+    assert server.wait(queued)["state"] == "released" and server.call("GET", "/readyz").status == 200
+
+
+def test_a_slow_body_does_not_outlast_a_revocation(site):
+    site.simplify()
+    server = site.serve()
+    body = json.dumps(site.request(NOTE)).encode()
+    with server.stalled_post(len(body)) as client:
+        site.principals["analyst"]["token_sha256"] = ["0" * 64]
+        site.save()
+        client.sendall(body)
+        assert client.recv(99).startswith(b"HTTP/1.1 401 ")
+
+
+def test_check_names_a_mistake_before_the_file_is_in_place(site):
+    site.simplify()
+    site.principals["ann@example.com"] = {"tenant": "acme", "profiles": ["job@1"]}
+    assert site.run(NOTE, caller="ann@example.com")["state"] == "released"
+    site.profile["link_time"] = "1h"
+    assert runner("check", "--service", site.save()).stdout.endswith("is valid: 5 principals, 2 inputs, 1 profile\n")
+    edited = runner("check", "--service", site.save(), "--state", site.state)
+    assert edited.returncode == 2 and "job@1 was edited without raising its version" in edited.stderr
+    site.service["queue"] = {"runing": 1}
+    broken = runner("check", "--service", site.save())
+    assert broken.returncode == 2 and "did you mean 'running'?" in broken.stderr
 
 
 def test_anything_but_loopback_needs_tls_and_systemd_is_told(site, authority):

@@ -24,9 +24,8 @@ def build(folder, requirements, *source):
                   "--catalogue", folder / "catalogue", *source)
 
 
-@pytest.fixture
-def wheel(tmp_path):
-    path = tmp_path / "wheels/tiny-1.0-py3-none-any.whl"
+def make_wheel(folder):
+    path = folder / "wheels/tiny-1.0-py3-none-any.whl"
     path.parent.mkdir()
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("tiny.py", "ANSWER = 42\n")
@@ -34,6 +33,11 @@ def wheel(tmp_path):
         archive.writestr("tiny-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         archive.writestr("tiny-1.0.dist-info/RECORD", "")
     return path
+
+
+@pytest.fixture
+def wheel(tmp_path):
+    return make_wheel(tmp_path)
 
 
 def test_a_job_runs_on_debians_wheels(site):

@@ -1,12 +1,16 @@
 """Queueing, cancelling, crashes, a full disk and retention."""
+import concurrent.futures
 import contextlib
 import itertools
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
@@ -48,8 +52,9 @@ def test_a_kill_after_each_durable_step_loses_nothing_and_releases_nothing_unins
     site.simplify()
     known, reached = {site.run(NOTE)["id"]}, set()
     for call in itertools.count(1):
-        done = site.job("run", "--as", "analyst", "-", input=json.dumps(site.request(NOTE)),
-                        env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"},
+        command = ["run", "--as", "analyst", "--idempotency-key", call, "-"]
+        request = json.dumps(site.request(NOTE))
+        done = site.job(*command, input=request, env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"},
                         under=["strace", "-o", "/dev/null", "-e", "trace=fdatasync",
                                "-e", f"inject=fdatasync:signal=KILL:when={call * 2}"])
         if done.returncode == 0:
@@ -65,9 +70,11 @@ def test_a_kill_after_each_durable_step_loses_nothing_and_releases_nothing_unins
         job, last = rows[-1]
         known.add(job)
         reached.add(last)
+        if last == "admitted":  # It stays queued, for a server or for the same request to run.
+            assert recovered.stdout == "" and json.loads(site.job(*command, input=request).stdout)["id"] == job
         record = json.loads(recovered.stdout or site.job("show", job).stdout)
         assert events(record)[-1] == "disposed" and leftovers(job) == []
-        if last in ("released", "disposed"):
+        if last in ("admitted", "released", "disposed"):
             assert events(record) == RELEASED and site.fetch(record, "notes.csv") == b"note\nhello\n"
         else:
             assert ending(record) == ("rejected", "abandoned") and record["result"] is None
@@ -75,7 +82,7 @@ def test_a_kill_after_each_durable_step_loses_nothing_and_releases_nothing_unins
     assert reached >= set(RELEASED[:-1])
 
 
-def test_a_killed_server_leaves_no_job_behind(site):
+def test_a_killed_server_leaves_nothing_running_and_its_queued_job_runs(site):
     site.simplify(scanner={"command": ["sleep", "100"]})
     site.service["queue"] = {"running": 2}
     server = site.serve()
@@ -90,11 +97,12 @@ def test_a_killed_server_leaves_no_job_behind(site):
 
     server = site.serve()
     assert survivor.wait(10) == -signal.SIGKILL
-    for record, steps in ((executing, 3), (inspected, 3), (queued, 1)):
+    for record in (executing, inspected):
         record = server.status(record)
         assert ending(record) == ("rejected", "abandoned") and leftovers(record["id"]) == []
-        assert events(record) == RELEASED[:steps] + ["rejected", "disposed"]
-    assert server.metrics()['sallyport_jobs_finished_total{state="rejected",reason="abandoned"}'] == 3
+        assert events(record) == RELEASED[:3] + ["rejected", "disposed"]
+    assert server.metrics()['sallyport_jobs_finished_total{state="rejected",reason="abandoned"}'] == 2
+    eventually(lambda: is_running(queued["id"], "sleep\0"), 60)
 
 
 def test_sigterm_lets_jobs_finish_within_the_drain_time(site):
@@ -107,6 +115,53 @@ def test_sigterm_lets_jobs_finish_within_the_drain_time(site):
     assert server.wait(quick)["state"] == "released"
     server.stop()
     assert ending(site.records()[0]) == ("cancelled", "interrupted") and leftovers(slow["id"]) == []
+
+
+def test_a_second_signal_ends_all_at_once_and_keeps_the_queue(site):
+    site.simplify()
+    site.service["queue"] = {"running": 1}
+    server = site.serve("--drain-time", "1h")
+    running, queued = server.submit(SLEEP), server.submit(NOTE)
+    server.wait(running, "started")
+    with server.stalled_post():
+        server.stop()
+    assert [ending(record) for record in site.records()] == [("cancelled", "interrupted"), ("queued", None)]
+    assert events(site.serve().wait(queued)) == RELEASED
+
+
+def test_job_run_waits_for_its_turn_beside_a_server_and_is_woken_by_its_death(site):
+    site.simplify()
+    site.service["queue"] = {"running": 1}
+    server = site.serve()
+    server.wait(server.submit(SLEEP), "started")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        waiting = pool.submit(site.run, NOTE)
+        eventually(lambda: server.metrics()["sallyport_jobs_queued"] == 1, 60)
+        server.kill()
+        assert waiting.result()["state"] == "released"
+    assert ending(site.records()[0]) == ("rejected", "abandoned")
+
+
+def test_an_idle_server_with_a_queue_sleeps(site):
+    """Polling would show as a context switch of some thread in each of these spells."""
+    site.simplify()
+    site.service["queue"] = {"running": 1}
+    first = site.serve()
+    first.wait(first.submit(SLEEP), "started")
+    server = site.serve()
+    server.submit(NOTE)
+
+    def switches():
+        statuses = Path(f"/proc/{server.process.pid}/task").glob("*/status")
+        with contextlib.suppress(OSError):  # A thread has ended meanwhile.
+            return [re.findall(r"ctxt_switches:\s+(\d+)", status.read_text()) for status in statuses]
+
+    def sleeps_for_a_spell():
+        before = switches()
+        time.sleep(1.2)
+        return before and switches() == before
+
+    eventually(sleeps_for_a_spell, 30)
 
 
 @pytest.fixture
@@ -136,6 +191,7 @@ def test_a_full_disk_loses_no_job_and_releases_nothing_uninspected(site, small_d
     eventually(lambda: is_running(blocker["id"], "MISSING_PACKAGE"), 60)
     filler = small_disk()
     assert server.post(site.request()).refusal == (503, "storage_failed")
+    assert server.call("GET", "/readyz").refusal == (503, "storage_failed")
     assert server.download(earlier).body == MISMATCHES
     server.call("POST", f"/v1/jobs/{blocker['id']}/cancel")
     records = [server.wait(record) for record in queued]
@@ -143,6 +199,7 @@ def test_a_full_disk_loses_no_job_and_releases_nothing_uninspected(site, small_d
         assert record["reason"] == "storage_failed" or server.download(record).body == MISMATCHES
 
     filler.unlink()
+    assert server.call("GET", "/readyz").status == 200
     too_big = server.run("open('/outputs/mismatches.csv', 'w').write('x' * 9_000_000)")
     assert ending(too_big) == ("rejected", "storage_failed")
     assert server.download(server.run()).body == MISMATCHES
@@ -174,7 +231,7 @@ def test_links_inputs_results_and_records_each_go_on_time(site):
 
 def test_state_from_a_later_release_is_left_alone(site):
     with contextlib.closing(sqlite3.connect(site.state / "database/jobs.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
         database.execute("PRAGMA user_version = 99")
     listed = site.job("list")
     assert listed.returncode == 2 and "schema version 99" in listed.stderr

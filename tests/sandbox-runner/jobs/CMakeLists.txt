@@ -1,1 +1,2 @@
-sallyport_unit_tests(jobs_tests sallyport_jobs rules_test.cpp)
+sallyport_unit_tests(jobs_tests runner_scheduler model_test.cpp rules_test.cpp scheduler_test.cpp store_test.cpp)
+target_link_libraries(jobs_tests PRIVATE runner_store)

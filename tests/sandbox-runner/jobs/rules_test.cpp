@@ -1,10 +1,9 @@
 #include "expect.hpp"
-#include "sandbox-runner/environments/catalogue.hpp"
-#include "sandbox-runner/files/durable.hpp"
-#include "sandbox-runner/jobs/admission.hpp"
-#include "sandbox-runner/jobs/database.hpp"
+#include "sandbox-runner/environments/requirements.hpp"
+#include "sandbox-runner/jobs/authorisation.hpp"
+#include "sandbox-runner/service/service_file.hpp"
 
-namespace sallyport::runner {
+namespace sallyport::runner::jobs {
 namespace {
 
 using test::contains;
@@ -41,17 +40,13 @@ base::Result<Service> edited(const std::string& before = "", const std::string& 
   return parse_service(text.replace(text.find(before), before.size(), after), "/etc/jobs/service.yaml");
 }
 
-std::string refusal_of(const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Refused& refusal) {
-    return refusal.reason + ": " + refusal.what();
-  }
-  return "admitted";
+template <typename T>
+std::string refusal_of(const OrRefusal<T>& result) {
+  return result ? "admitted" : std::string(name_of(result.error().code)) + ": " + result.error().message;
 }
 
 TEST(Admission, RefusesAndNeverAdjusts) {
-  Service service = or_fail(edited());
+  Service service = *edited();
   service.inputs.at("books").readers.insert("stranger");  // The loader refuses this; admission must as well.
   const std::vector<std::array<const char*, 5>> cases{
       {"agent", "secret@1", "books", "boss", "admitted"},
@@ -72,10 +67,10 @@ TEST(Admission, RefusesAndNeverAdjusts) {
   };
   for (const auto& each : cases) {
     const Request request{each[1], "code", {{"data", each[2]}}, each[3], "w"};
-    EXPECT_TRUE(contains(refusal_of([&] { authorise(service, each[0], request); }), each[4]));
+    EXPECT_TRUE(contains(refusal_of(authorise(service, each[0], request)), each[4]));
   }
   const Request extra{"secret@1", "code", {{"data", "books"}, {"more", "books"}}, "boss", "w"};
-  EXPECT_TRUE(contains(refusal_of([&] { authorise(service, "agent", extra); }), "exactly the inputs data"));
+  EXPECT_TRUE(contains(refusal_of(authorise(service, "agent", extra)), "exactly the inputs data"));
 }
 
 TEST(Admission, ARequestHasItsFiveFieldsOnce) {
@@ -93,23 +88,22 @@ TEST(Admission, ARequestHasItsFiveFieldsOnce) {
       {start + "\n\n// why\n}", "syntax error on line 3"},
       {std::string(100'000, '['), "not JSON"},
   };
-  for (const auto& each : cases)
-    EXPECT_TRUE(contains(refusal_of([&] { parse_request(each.first); }), each.second));
+  for (const auto& each : cases) EXPECT_TRUE(contains(refusal_of(parse_request(each.first)), each.second));
 }
 
 TEST(Admission, FillsInAJobsPaths) {
   const Job job{.id = "7", .tenant = "a", .request = {.inputs = {{"data", "rates"}}}};
-  EXPECT_EQ(network_for(or_fail(edited()).profiles.at("online@1"), job)->paths,
+  EXPECT_EQ(network_for(edited()->profiles.at("online@1"), job)->paths,
             (std::vector<std::string>{"/a/rates/*", "/jobs/7"}));
 }
 
 TEST(Delivery, FollowsTheServiceFileOfTheMoment) {
   const Job job{.tenant = "a", .request = {"secret@1", "", {{"data", "books"}}, "boss"}};
-  EXPECT_TRUE(may_receive(or_fail(edited()), job));
-  EXPECT_FALSE(may_receive(or_fail(edited("boss: {", "boss: {disabled: true, ")), job));
-  EXPECT_FALSE(may_receive(or_fail(edited("[boss, clerk, gone]", "[clerk]")), job));
-  EXPECT_FALSE(may_receive(or_fail(edited("books:", "renamed:")), job));
-  EXPECT_FALSE(may_receive(or_fail(edited()), {.tenant = "b", .request = job.request}));
+  EXPECT_TRUE(may_receive(*edited(), job));
+  EXPECT_FALSE(may_receive(*edited("boss: {", "boss: {disabled: true, "), job));
+  EXPECT_FALSE(may_receive(*edited("[boss, clerk, gone]", "[clerk]"), job));
+  EXPECT_FALSE(may_receive(*edited("books:", "renamed:"), job));
+  EXPECT_FALSE(may_receive(*edited(), {.tenant = "b", .request = job.request}));
 }
 
 TEST(ServiceFile, NamesEachMistake) {
@@ -129,15 +123,29 @@ TEST(ServiceFile, NamesEachMistake) {
       {"{job}", "{workflow}", "'workflow' is not tenant, principal, job or input.NAME"},
       {"proxy: {socket: /run/control}", "", "needs the top-level key `proxy`"},
       {"tenant: b", "tenant: '*'", "is not a name"},
+      {"peer:", "\"two\\nlines\":", "is not a name"},
+      {"peer: {tenant: a, profiles: [secret@1]", "peer: {tenant: 'a/*', profiles: [online@1]",
+       "online@1 puts 'a/*' in a path"},
+      {"version: 1", "version: 1\nqueue: {running_per_tenant: 3}", "from 1 to 2"},
   };
   for (const auto& each : cases) EXPECT_TRUE(fails_with(edited(each[0], each[1]), each[2]));
-  EXPECT_EQ(or_fail(edited()).inputs.at("books").path, "/etc/jobs/books.csv");
+  EXPECT_EQ(edited()->inputs.at("books").path, "/etc/jobs/books.csv");
+}
+
+TEST(ServiceFile, TakesTheNamesThatIdentityProvidersGive) {
+  for (const std::string name :
+       {"ann@example.com", "o'neil+jobs@example.com", "auth0|5f7c8e", "Zoë Müller"}) {
+    const auto service =
+        edited("  peer:", "  \"" + name + "\": {tenant: ann@example.com, profiles: [online@1]}\n  peer:");
+    ASSERT_TRUE(service) << service.error().message;
+    EXPECT_EQ(service->principal(name)->tenant, "ann@example.com");
+  }
 }
 
 // Stores hold this digest, so a release that computes another would refuse every profile in use.
 TEST(ServiceFile, AProfilesDigestFollowsItsContentAlone) {
-  const auto digest = [](base::Result<Service> service) {
-    return or_fail(std::move(service)).profiles.at("secret@1").digest;
+  const auto digest = [](const base::Result<Service>& service) {
+    return service->profiles.at("secret@1").digest;
   };
   EXPECT_EQ(digest(edited()), "8b0fa6424da2167c08ad729a6b2117118f5f581dc81955e53fb4b46dbb36e203");
   EXPECT_EQ(digest(edited("max_rows: 5, unique: [id]", "unique: ['id'], # why\n      max_rows: 5")),
@@ -147,7 +155,7 @@ TEST(ServiceFile, AProfilesDigestFollowsItsContentAlone) {
 
 TEST(Requirements, ArePinnedWithHashesAndNothingElse) {
   const std::string hash = " --hash=sha256:" + std::string(64, 'a');
-  EXPECT_EQ(or_fail(pinned_requirements("# why\r\na[b] == 1.0 ; os_name == 'posix'\\\r\n" + hash, "r")),
+  EXPECT_EQ(*pinned_requirements("# why\r\na[b] == 1.0 ; os_name == 'posix'\\\r\n" + hash, "r"),
             "a[b] == 1.0 ; os_name == 'posix'" + hash + "\n");
   for (const char* line :
        {"a", "a>=1", "a==1.*", "-e .", "--no-binary==1", "./a==1", "a @ https://x.example/a==1"}) {
@@ -157,15 +165,5 @@ TEST(Requirements, ArePinnedWithHashesAndNothingElse) {
   EXPECT_TRUE(fails_with(pinned_requirements("a==1" + hash + " --no-binary=a", "r"), "'--no-binary=a'"));
 }
 
-TEST(Database, MigratesWholeOrNotAtAll) {
-  const std::string path = testing::TempDir() + "jobs-" + random_name(8);
-  std::array steps{"CREATE TABLE t (a); INSERT INTO t VALUES (7)", "ALTER TABLE t ADD b DEFAULT 8; nonsense"};
-  EXPECT_EQ(Database(path, std::span(steps).first(1)).number("SELECT a FROM t"), 7);
-  EXPECT_THROW(Database(path, steps), Failure);
-  steps[1] = "ALTER TABLE t ADD b DEFAULT 8";
-  EXPECT_EQ(Database(path, steps).query("SELECT a, b FROM t"), (Database::Rows{{"7", "8"}}));
-  for (const char* suffix : {"", "-journal"}) remove_tree(path + suffix);
-}
-
 }  // namespace
-}  // namespace sallyport::runner
+}  // namespace sallyport::runner::jobs

@@ -1,0 +1,15 @@
+#include "sandbox-runner/api/rate_limit.hpp"
+
+namespace sallyport::runner::jobs {
+
+bool RateLimit::allow(const std::string& principal, std::uint64_t per_second, TimePoint now) {
+  constexpr TimePoint::duration second = std::chrono::seconds(1);
+  const std::scoped_lock lock(mutex_);
+  TimePoint& paid_until = paid_until_[principal];
+  const TimePoint next = std::max(paid_until, now) + second / static_cast<long>(per_second);
+  if (next > now + second) return false;
+  paid_until = next;
+  return true;
+}
+
+}  // namespace sallyport::runner::jobs

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <string>
+
+namespace sallyport::runner::jobs {
+
+/// A bucket for each principal, which holds one second's requests.
+class RateLimit {
+ public:
+  using TimePoint = std::chrono::steady_clock::time_point;
+
+  [[nodiscard]] bool allow(const std::string& principal, std::uint64_t per_second, TimePoint now);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, TimePoint> paid_until_;
+};
+
+}  // namespace sallyport::runner::jobs

@@ -1,0 +1,11 @@
+embed(launcher_script ${CMAKE_CURRENT_SOURCE_DIR}/launcher.py launcher.py)
+
+sallyport_library(runner_executor
+  configuration.cpp
+  disposal.cpp
+  guest.cpp
+  jail_attempt.cpp
+  jail_executor.cpp
+  launcher_script.cpp
+  qualification.cpp)
+target_link_libraries(runner_executor PUBLIC runner_qualify runner_release PRIVATE Boost::json)

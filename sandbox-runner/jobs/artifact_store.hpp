@@ -1,0 +1,52 @@
+#pragma once
+
+#include "base/fd.hpp"
+#include "sandbox-runner/jobs/job.hpp"
+
+namespace sallyport::runner::jobs {
+
+/// The groups of a job's files.
+enum class Area {
+  /// The code, and the snapshots of the inputs.
+  given,
+  logs,
+  /// What the job wrote, and the reviewer's page.
+  quarantine,
+};
+
+/// Paths within `Area::given`.
+inline constexpr const char* code_path = "/main.py";
+inline constexpr const char* snapshots_path = "/snapshots";
+
+/// The files of jobs, shared by any number of threads and processes. Jails need local files, so an area is
+/// written as a folder and then committed.
+class ArtifactStore {
+ public:
+  virtual ~ArtifactStore() = default;
+
+  /// A job whose files may exist without its record.
+  struct Draft {
+    std::string job;
+    Owner owner = Owner::none;
+  };
+  /// Comes before a job's first file, so that a crash before admission leaves nothing for good.
+  virtual base::Status begin_draft(const Draft& draft) = 0;
+  /// Comes once the job has a record, or no files.
+  virtual base::Status end_draft(const Draft& draft) = 0;
+  virtual base::Result<std::vector<Draft>> drafts() = 0;
+
+  /// A local folder that holds what was committed to this area, and takes new files.
+  virtual base::Result<std::string> checkout(const std::string& job, Area area) = 0;
+  /// Returns once every file in that folder is durable.
+  virtual base::Status commit(const std::string& job, Area area) = 0;
+  /// A file that can be read at any offset.
+  virtual base::Result<base::Fd> open(const std::string& job, Area area, const std::string& name) = 0;
+
+  /// These succeed if there is nothing to remove.
+  virtual base::Status remove(const std::string& job, Area area) = 0;
+  virtual base::Status remove_all(const std::string& job) = 0;
+
+  virtual base::Result<std::uint64_t> free_bytes() = 0;
+};
+
+}  // namespace sallyport::runner::jobs

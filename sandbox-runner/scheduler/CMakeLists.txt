@@ -1,0 +1,11 @@
+sallyport_library(runner_scheduler
+  admission.cpp
+  claim.cpp
+  context.cpp
+  delivery.cpp
+  lifecycle.cpp
+  recovery.cpp
+  retention.cpp
+  scheduler.cpp
+  snapshot.cpp)
+target_link_libraries(runner_scheduler PUBLIC runner_jobs)

@@ -1,0 +1,100 @@
+#include "sandbox-runner/scheduler/retention.hpp"
+
+#include "base/result_macros.hpp"
+#include "sandbox-runner/scheduler/recovery.hpp"
+#include "sandbox-runner/service/warnings.hpp"
+
+namespace sallyport::runner::jobs {
+namespace {
+
+constexpr std::size_t batch_size = 100;
+/// The retention clock has to see the wall clock now and then, to learn whether a step has lasted.
+constexpr base::Duration longest_pause = std::chrono::hours(1);
+
+base::Status remove_files(ArtifactStore& artifacts, const std::string& id, Part part) {
+  if (part == Part::record) return artifacts.remove_all(id);
+  if (part == Part::inputs) return artifacts.remove(id, Area::given);
+  RETURN_IF_ERROR(artifacts.remove(id, Area::quarantine));
+  return artifacts.remove(id, Area::logs);
+}
+
+/// Files go before their marks, so that a crash between the two leaves nothing behind for good. A job whose
+/// files cannot be removed does not hold up the others.
+base::Status remove_batch(const Context& context, Part part, Time time) {
+  ASSIGN_OR_RETURN(const auto batch, context.store.next_to_expire(part, batch_size));
+  std::vector<std::string> removed;
+  base::Status failure;
+  for (const JobStore::Due& due : batch) {
+    if (due.time > time) break;
+    const base::Status status = remove_files(context.artifacts, due.id, part);
+    if (status) removed.push_back(due.id);
+    if (!status) failure = status;
+  }
+  const auto mark_all = [&]() -> base::Status {
+    for (const std::string& id : removed) RETURN_IF_ERROR(context.store.expire(id, part));
+    return {};
+  };
+  RETURN_IF_ERROR(context.store.transact(mark_all));
+  return failure;
+}
+
+/// Returns how long it is until this part of another job is due.
+base::Result<base::Duration> remove_all_due(const Context& context, Part part, Time time,
+                                            const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    ASSIGN_OR_RETURN(const auto next, context.store.next_to_expire(part, 1));
+    if (next.empty()) break;
+    if (next.front().time > time) return next.front().time - time;
+    RETURN_IF_ERROR(remove_batch(context, part, time));
+  }
+  return longest_pause;
+}
+
+}  // namespace
+
+base::Result<RetentionClock> observe_clock(const Context& context, const Instant& now) {
+  ASSIGN_OR_RETURN(const RetentionClock before, context.store.retention_clock());
+  RetentionClock clock = before;
+  clock.observe(now);
+  if (clock != before) RETURN_IF_ERROR(context.store.save_retention_clock(clock));
+  return clock;
+}
+
+base::Result<Time> retention_time(const Context& context, const Instant& now) {
+  ASSIGN_OR_RETURN(const RetentionClock clock,
+                   transact(context.store, [&] { return observe_clock(context, now); }));
+  return clock.earliest(now);
+}
+
+base::Result<base::Duration> apply_retention(const Context& context, const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const Time time, retention_time(context, context.now()));
+  base::Status failure = resolve_drafts_of_the_dead(context);
+  base::Duration pause = longest_pause;
+  // Records go first, because they take the other parts with them.
+  for (const Part part : {Part::record, Part::results, Part::inputs}) {
+    const auto next = remove_all_due(context, part, time, stop);
+    if (next) pause = std::min(pause, *next);
+    if (!next) failure = next.error();
+  }
+  RETURN_IF_ERROR(failure);
+  return pause;
+}
+
+base::Status RetentionWorker::start() {
+  ASSIGN_OR_RETURN(watcher_, context_.store.watch([this] { wakeup_.notify(); }));
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  return {};
+}
+
+void RetentionWorker::run(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    if (const auto pause = apply_retention(context_, stop)) {
+      wakeup_.wait(stop, *pause);
+    } else {
+      warn_without_repeating("retention: " + pause.error().message);
+      sleep_unless_stopped(stop, retry_time);
+    }
+  }
+}
+
+}  // namespace sallyport::runner::jobs

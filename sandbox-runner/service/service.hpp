@@ -1,0 +1,112 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sandbox-runner/jail/plan.hpp"
+
+/// What the service file says: everything that an agent may not choose. See docs/jobs.md.
+namespace sallyport::runner {
+
+using Names = std::set<std::string>;
+
+enum class Classification { open, internal, confidential, restricted };
+
+std::string_view name_of(Classification classification);
+std::optional<Classification> parse_classification(std::string_view name);
+
+struct Budget {
+  std::uint64_t jobs = 0;
+  base::Duration cpu_time{};
+};
+
+struct Principal {
+  std::string name;
+  std::string tenant;
+  Names profiles;
+  Budget budget{100, std::chrono::hours(1)};
+  base::Duration period = std::chrono::hours(1);
+  bool disabled = false;
+};
+
+struct Input {
+  std::string path;
+  std::string tenant;
+  Classification classification = Classification::restricted;
+  Names readers;
+  Names recipients;
+  /// The proxy roles under which a job may hold this input, unless it is public.
+  Names network_roles;
+};
+
+/// An operator's validator or scanner.
+struct Checker {
+  std::vector<std::string> command;
+  /// Host files, seen in /check.
+  std::vector<std::string> files;
+  /// Host paths, seen where they are.
+  std::vector<std::string> read;
+  base::Duration time = std::chrono::minutes(2);
+};
+
+struct Profile {
+  /// With its version: "reconcile@1".
+  std::string name;
+  std::string digest;
+  Classification classification = Classification::restricted;
+  /// A digest in the catalogue, or empty for Python's standard library alone.
+  std::string environment;
+  Runtime runtime = Runtime::native;
+  /// Its `paths` may hold {tenant}, {principal}, {job} and {input.NAME}.
+  std::optional<Network> network;
+  Limits limits;
+  Budget retry{3, std::chrono::minutes(30)};
+  Names recipients;
+  base::Duration link_time = std::chrono::hours(24);
+  Names inputs;
+  /// The inputs that declare columns.
+  Names tables;
+  /// The result's files, with the most bytes that each may have.
+  std::map<std::string, std::uint64_t> files;
+  /// The declared tables and files as JSON, for release/inspector.py.
+  std::string contract;
+  std::optional<Checker> validator;
+  std::optional<Checker> scanner;
+  std::uint64_t inspection_memory = 2'000'000'000;
+  base::Duration inspection_time = std::chrono::minutes(2);
+};
+
+struct Retention {
+  base::Duration inputs = std::chrono::hours(24);
+  base::Duration results = std::chrono::days(7);
+  base::Duration records = std::chrono::days(90);
+};
+
+struct QueueLimits {
+  std::uint64_t running = 2;
+  std::uint64_t waiting = 100;
+  std::uint64_t running_per_tenant = running;
+  std::uint64_t waiting_per_tenant = waiting;
+};
+
+struct Service {
+  std::string catalogue;
+  QueueLimits queue;
+  std::uint64_t request_bytes = 1'000'000;
+  std::uint64_t requests_per_second = 50;
+  std::uint64_t input_bytes = 256'000'000;
+  Retention retention;
+  std::map<std::string, Principal> principals;
+  /// Principals' names, by the SHA-256 of a token.
+  std::map<std::string, std::string> tokens;
+  std::map<std::string, Input> inputs;
+  std::map<std::string, Profile> profiles;
+
+  /// Null for one that is unknown or disabled.
+  const Principal* principal(const std::string& name) const;
+};
+
+}  // namespace sallyport::runner

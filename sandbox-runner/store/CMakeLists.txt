@@ -1,0 +1,4 @@
+find_package(SQLite3 REQUIRED)
+
+sallyport_library(runner_store database.cpp folder_artifact_store.cpp job_rows.cpp schema.cpp sqlite_job_store.cpp)
+target_link_libraries(runner_store PUBLIC runner_jobs PRIVATE SQLite::SQLite3)

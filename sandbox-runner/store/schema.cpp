@@ -1,0 +1,70 @@
+#include "sandbox-runner/store/schema.hpp"
+
+#include <array>
+
+namespace sallyport::runner::jobs {
+namespace {
+
+// Users' files have had these scripts. Add a new one at the end, and never edit an old one.
+
+constexpr const char* version_1 = R"(
+  CREATE TABLE profiles (name TEXT PRIMARY KEY, digest TEXT NOT NULL);
+  CREATE TABLE qualifications (key TEXT, profile TEXT, passed INTEGER NOT NULL, evidence TEXT NOT NULL,
+                               PRIMARY KEY (key, profile));
+  CREATE TABLE jobs (
+    id TEXT PRIMARY KEY, tenant TEXT NOT NULL, principal TEXT NOT NULL, workflow TEXT NOT NULL,
+    profile TEXT NOT NULL, profile_digest TEXT NOT NULL, classification TEXT NOT NULL, recipient TEXT NOT NULL,
+    code_digest TEXT NOT NULL, request_digest TEXT NOT NULL, idempotency_key TEXT, owner INTEGER NOT NULL,
+    admitted INTEGER NOT NULL, inputs_expire INTEGER, results_expire INTEGER, record_expires INTEGER NOT NULL,
+    state TEXT NOT NULL DEFAULT 'queued', reason TEXT, message TEXT, cancel_requested INTEGER NOT NULL DEFAULT 0,
+    started INTEGER NOT NULL DEFAULT 0, disposed INTEGER NOT NULL DEFAULT 0, cpu_ms INTEGER NOT NULL DEFAULT 0,
+    cgroups TEXT, qualification TEXT, configuration TEXT, link TEXT, link_digest TEXT UNIQUE, link_expires INTEGER,
+    UNIQUE (principal, idempotency_key));
+  CREATE INDEX jobs_by_workflow ON jobs (principal, workflow);
+  CREATE INDEX jobs_by_caller ON jobs (principal, admitted);
+  CREATE INDEX jobs_undisposed ON jobs (state) WHERE disposed = 0;
+  CREATE INDEX jobs_by_inputs_expire ON jobs (inputs_expire);
+  CREATE INDEX jobs_by_results_expire ON jobs (results_expire);
+  CREATE INDEX jobs_by_record_expires ON jobs (record_expires);
+  CREATE TABLE events (job TEXT REFERENCES jobs ON DELETE CASCADE, event TEXT, time INTEGER NOT NULL,
+                       UNIQUE (job, event));
+  CREATE TABLE inputs (job TEXT REFERENCES jobs ON DELETE CASCADE, name TEXT, input TEXT NOT NULL,
+                       digest TEXT NOT NULL, PRIMARY KEY (job, name));
+  CREATE TABLE results (job TEXT REFERENCES jobs ON DELETE CASCADE, name TEXT, digest TEXT NOT NULL,
+                        PRIMARY KEY (job, name));
+)";
+
+constexpr const char* version_2 = R"(
+  ALTER TABLE jobs ADD admitted_boot TEXT;
+  ALTER TABLE jobs ADD admitted_uptime INTEGER;
+  CREATE TABLE turns (tenant TEXT PRIMARY KEY, turn INTEGER NOT NULL);
+  CREATE INDEX turns_in_order ON turns (turn);
+  CREATE TABLE retention_clock (only INTEGER PRIMARY KEY CHECK (only = 1), wall INTEGER NOT NULL,
+                                boot TEXT NOT NULL, uptime INTEGER NOT NULL, step_seen INTEGER);
+
+  -- The totals of a principal's jobs that were admitted after `since`.
+  CREATE TABLE caller_totals (principal TEXT PRIMARY KEY, since INTEGER NOT NULL, jobs INTEGER NOT NULL,
+                              cpu_ms INTEGER NOT NULL);
+  CREATE TRIGGER total_new_job AFTER INSERT ON jobs BEGIN
+    UPDATE caller_totals SET jobs = jobs + 1, cpu_ms = cpu_ms + new.cpu_ms
+    WHERE principal = new.principal AND since < new.admitted;
+  END;
+  CREATE TRIGGER total_charged_job AFTER UPDATE OF cpu_ms ON jobs WHEN new.cpu_ms != old.cpu_ms BEGIN
+    UPDATE caller_totals SET cpu_ms = cpu_ms + new.cpu_ms - old.cpu_ms
+    WHERE principal = new.principal AND since < new.admitted;
+  END;
+  CREATE TRIGGER total_deleted_job AFTER DELETE ON jobs BEGIN
+    UPDATE caller_totals SET jobs = jobs - 1, cpu_ms = cpu_ms - old.cpu_ms
+    WHERE principal = old.principal AND since < old.admitted;
+  END;
+)";
+
+constexpr std::array migrations{version_1, version_2};
+
+}  // namespace
+
+std::span<const char* const> schema_migrations() {
+  return migrations;
+}
+
+}  // namespace sallyport::runner::jobs

@@ -1,0 +1,125 @@
+#include <random>
+
+#include "expect.hpp"
+#include "sandbox-runner/service/service_source.hpp"
+#include "sandbox-runner/store/sqlite_job_store.hpp"
+#include "temporary_folder.hpp"
+
+namespace sallyport::runner::jobs {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Database, MigratesWholeOrNotAtAll) {
+  const test::TemporaryFolder folder;
+  const std::string path = folder.path + "/file";
+  std::array steps{"CREATE TABLE t (a); INSERT INTO t VALUES (7)", "ALTER TABLE t ADD b DEFAULT 8; nonsense"};
+  EXPECT_TRUE(Database::open(path, std::span(steps).first(1)));
+  EXPECT_TRUE(test::fails_with(Database::open(path, steps), "syntax error"));
+  steps[1] = "ALTER TABLE t ADD b DEFAULT 8";
+  std::string cells;
+  EXPECT_TRUE((*Database::open(path, steps))->run("SELECT a || b FROM t", {}, [&](auto& row) {
+    cells += row.text();
+  }));
+  EXPECT_EQ(cells, "78");
+  EXPECT_TRUE(test::fails_with(Database::open(path, std::span(steps).first(1)), "from a later release"));
+}
+
+class Store : public testing::Test {
+ protected:
+  static Job admitted(const std::string& id, base::Duration time) {
+    Job job{.id = id, .tenant = "acme", .principal = "ann", .request = {.profile = "p@1", .workflow = id}};
+    job.admit({Time(time), "boot", time}, Time(time), {});
+    return job;
+  }
+
+  test::TemporaryFolder folder;
+  std::unique_ptr<JobStore> store = *SqliteJobStore::open(folder.path);
+};
+
+TEST_F(Store, KeepsEveryFieldOfAJob) {
+  Job job = admitted("1", 5s);
+  job.request.inputs = {{"name", "id"}};
+  job.input_digests = {{"name", "a"}};
+  job.request.recipient = "bob";
+  job.request_digest = "b";
+  job.idempotency_key = "key";
+  job.profile_digest = "c";
+  job.classification = Classification::internal;
+  job.code_digest = "d";
+  ASSERT_TRUE(store->transact([&] { return store->insert(job); }));
+  EXPECT_EQ(*store->find_by_key("ann", "key"), job);
+
+  job.owner = store->owner();
+  job.cgroup_parents = {"/a", "/b"};
+  job.configuration = "{}";
+  job.qualification = "e";
+  job.message = "f";
+  job.start(job.admitted, 9s);
+  job.stop_execution(job.admitted, 2s);
+  job.complete_inspection(job.admitted, {{"out.csv", "g"}});
+  job.release(job.admitted, "link", 1h);
+  ASSERT_TRUE(store->transact([&] { return store->update(job); }));
+  EXPECT_EQ(*store->find_by_link("link"), job);
+  EXPECT_EQ(*store->find_by_link(""), std::nullopt);
+  EXPECT_EQ(*store->find_by_key("ann", ""), std::nullopt);
+}
+
+TEST_F(Store, ACallersTotalsEqualTheSumOfItsJobsWhateverThePeriod) {
+  std::mt19937 random(1);
+  std::map<std::string, Job> all;
+  const auto change_one = [&]() -> base::Status {
+    const std::string id = std::to_string(random() % 1200);
+    const auto [entry, is_new] = all.emplace(id, admitted(id, base::Duration(random() % 1000)));
+    Job& job = entry->second;
+    if (is_new) return store->insert(job);
+    if (job.start(job.admitted, 9s)) return store->update(job);
+    if (job.stop_execution(job.admitted, base::Duration(random() % 9000)) &&
+        job.reject(job.admitted, Reason::memory))
+      return store->update(job);
+    all.erase(entry);
+    return store->expire(id, Part::record);
+  };
+  for (int round = 0; round < 20; ++round) {
+    ASSERT_TRUE(store->transact([&] {
+      for (int i = 0; i < 200; ++i) EXPECT_TRUE(change_one());
+      return base::Status();
+    }));
+    const Time since(base::Duration(random() % 1000));
+    Spending expected;
+    for (const auto& [id, job] : all) {
+      if (job.admitted.wall <= since) continue;
+      ++expected.jobs;
+      if (job.state == State::running) expected.cpu_reserved += job.cpu_time;
+      if (job.state != State::running) expected.cpu_used += job.cpu_time;
+    }
+    EXPECT_EQ(store->ledger("ann", "", since)->caller, expected) << round;
+  }
+  std::size_t listed = 0;
+  EXPECT_TRUE(store->for_each([&](const Job& job) {
+    EXPECT_EQ(job, all.at(job.id));
+    ++listed;
+    return base::Status();
+  }));
+  EXPECT_EQ(listed, all.size());
+}
+
+TEST(ServiceSource, ParsesEachVersionOnceAndSeesASchemaBeingMended) {
+  const test::TemporaryFolder folder;
+  ServiceSource source(folder.path + "/service.yaml");
+  EXPECT_TRUE(test::fails_with(source.current(), "No such file"));
+  folder.write("service.yaml",
+               R"({version: 1, principals: {ann: {tenant: a}}, profiles: {p@1: {classification: public,
+      environment: system, recipients: [ann], result: {a.json: {schema: schema.json}}}}})");
+  EXPECT_TRUE(test::fails_with(source.current(), "schema.json"));
+  folder.write("schema.json", "{}");
+  const ServiceSource::Version good = *source.current();
+  EXPECT_EQ(*source.current(), good);
+
+  folder.write("service.yaml", "version: 1\nprinc");
+  EXPECT_FALSE(source.current());
+  EXPECT_EQ(source.last_good(), good);
+}
+
+}  // namespace
+}  // namespace sallyport::runner::jobs
