@@ -138,7 +138,7 @@ Exit job_recover(const Arguments& arguments) {
   for (const std::string& id : recovery.jobs) {
     if (const auto job = find_job(state.context, id)) RETURN_IF_ERROR(print_record(state.context, *job));
   }
-  if (const auto applied = apply_retention(state.context); !applied)
+  if (const auto applied = apply_all_retention(state.context); !applied)
     recovery.errors.push_back(applied.error().message);
   for (const std::string& error : recovery.errors) cli::say(error);
   return recovery.errors.empty() ? 0 : 1;

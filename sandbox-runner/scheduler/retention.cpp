@@ -8,6 +8,8 @@ namespace sallyport::runner::jobs {
 namespace {
 
 constexpr std::size_t batch_size = 100;
+/// The store's locks are not fair, so without a pause a backlog would keep everyone else waiting.
+constexpr base::Duration pause_between_batches = std::chrono::milliseconds(10);
 /// The retention clock has to see the wall clock now and then, to learn whether a step has lasted.
 constexpr base::Duration longest_pause = std::chrono::hours(1);
 
@@ -38,16 +40,16 @@ base::Status remove_batch(const Context& context, Part part, Time time) {
   return failure;
 }
 
-/// Returns how long it is until this part of another job is due.
-base::Result<base::Duration> remove_all_due(const Context& context, Part part, Time time,
-                                            const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
+/// Returns how long it is until this part of another job is due: zero if it is due already.
+base::Result<base::Duration> expire_part(const Context& context, Part part, Time time) {
+  const auto time_until_due = [&]() -> base::Result<base::Duration> {
     ASSIGN_OR_RETURN(const auto next, context.store.next_to_expire(part, 1));
-    if (next.empty()) break;
-    if (next.front().time > time) return next.front().time - time;
-    RETURN_IF_ERROR(remove_batch(context, part, time));
-  }
-  return longest_pause;
+    return next.empty() ? longest_pause : std::max(next.front().time - time, base::Duration(0));
+  };
+  ASSIGN_OR_RETURN(const base::Duration left, time_until_due());
+  if (left.count() > 0) return left;
+  RETURN_IF_ERROR(remove_batch(context, part, time));
+  return time_until_due();
 }
 
 }  // namespace
@@ -66,18 +68,30 @@ base::Result<Time> retention_time(const Context& context, const Instant& now) {
   return clock.earliest(now);
 }
 
-base::Result<base::Duration> apply_retention(const Context& context, const std::stop_token& stop) {
+base::Result<base::Duration> apply_retention(const Context& context) {
   ASSIGN_OR_RETURN(const Time time, retention_time(context, context.now()));
   base::Status failure = resolve_drafts_of_the_dead(context);
   base::Duration pause = longest_pause;
   // Records go first, because they take the other parts with them.
   for (const Part part : {Part::record, Part::results, Part::inputs}) {
-    const auto next = remove_all_due(context, part, time, stop);
-    if (next) pause = std::min(pause, *next);
-    if (!next) failure = next.error();
+    const auto next = expire_part(context, part, time);
+    if (!next) {
+      failure = next.error();
+      continue;
+    }
+    pause = std::min(pause, *next);
+    if (pause.count() == 0) break;
   }
   RETURN_IF_ERROR(failure);
   return pause;
+}
+
+base::Status apply_all_retention(const Context& context) {
+  while (true) {
+    ASSIGN_OR_RETURN(const base::Duration pause, apply_retention(context));
+    if (pause.count() > 0) return {};
+    std::this_thread::sleep_for(pause_between_batches);
+  }
 }
 
 base::Status RetentionWorker::start() {
@@ -88,11 +102,14 @@ base::Status RetentionWorker::start() {
 
 void RetentionWorker::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    if (const auto pause = apply_retention(context_, stop)) {
-      wakeup_.wait(stop, *pause);
-    } else {
+    const auto pause = apply_retention(context_);
+    if (!pause) {
       warn_without_repeating("retention: " + pause.error().message);
       sleep_unless_stopped(stop, retry_time);
+    } else if (pause->count() == 0) {
+      sleep_unless_stopped(stop, pause_between_batches);
+    } else {
+      wakeup_.wait(stop, *pause);
     }
   }
 }

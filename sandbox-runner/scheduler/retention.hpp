@@ -11,9 +11,11 @@ base::Result<RetentionClock> observe_clock(const Context& context, const Instant
 /// The time that has certainly been reached.
 base::Result<Time> retention_time(const Context& context, const Instant& now);
 
-/// Removes what is due, and what dead processes had begun to store. It works in small transactions, between
-/// which others use the store. Returns how long it is until more is due.
-base::Result<base::Duration> apply_retention(const Context& context, const std::stop_token& stop = {});
+/// Removes one batch of what is due, and what dead processes had begun to store. Returns how long it is until
+/// more is due: zero if there is a backlog.
+base::Result<base::Duration> apply_retention(const Context& context);
+/// The same, until there is no backlog.
+base::Status apply_all_retention(const Context& context);
 
 /// Applies retention whenever something is due, on a thread of its own.
 class RetentionWorker {

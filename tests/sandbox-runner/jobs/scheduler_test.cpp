@@ -272,6 +272,25 @@ TEST(Retention, RemovesEachPartOnTimeAndNothingForAStepOfTheClock) {
   EXPECT_EQ(node.all_ids(), Ids{orphan});
 }
 
+TEST(Retention, WorksOffABacklogInBatches) {
+  Site site;
+  Node node(site);
+  Job job = *node.run(node.submit("pass"));
+  job.link.clear();
+  ASSERT_TRUE(node.store.transact([&] {
+    for (int copy = 1; copy < 250; ++copy) {
+      job.id = std::to_string(copy);
+      EXPECT_TRUE(node.store.insert(job));
+    }
+    return base::Status();
+  }));
+  site.now = {site.now.wall + days(90), "next boot", 1min};
+  EXPECT_EQ(*apply_retention(node.context), 0s);
+  EXPECT_EQ(node.all_ids().size(), 150U);
+  EXPECT_TRUE(apply_all_retention(node.context));
+  EXPECT_EQ(node.all_ids(), Ids());
+}
+
 TEST(Retention, EndsAQueuedJobThatNobodyHasTakenBeforeItsInputsAreDue) {
   Site site;
   const std::string id = Node(site).submit("pass");

@@ -1,7 +1,9 @@
 #include <random>
 
+#include "base/file.hpp"
 #include "expect.hpp"
 #include "sandbox-runner/service/service_source.hpp"
+#include "sandbox-runner/store/schema.hpp"
 #include "sandbox-runner/store/sqlite_job_store.hpp"
 #include "temporary_folder.hpp"
 
@@ -104,6 +106,32 @@ TEST_F(Store, ACallersTotalsEqualTheSumOfItsJobsWhateverThePeriod) {
   EXPECT_EQ(listed, all.size());
 }
 
+std::uint64_t bytes_read_by_this_process() {
+  const std::string counters = *base::read_file("/proc/self/io", 1000);
+  return std::stoull(counters.substr(counters.find("rchar:") + 6));
+}
+
+TEST_F(Store, AdmissionMetricsAndRetentionReadLittleOfALargeHistory) {
+  const auto database = *Database::open(folder.path + "/database/jobs.sqlite", schema_migrations());
+  ASSERT_TRUE(database->run(R"(
+      WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 30000)
+      INSERT INTO jobs (id, tenant, principal, workflow, profile, profile_digest, classification, recipient,
+                        code_digest, request_digest, owner, admitted, inputs_expire, results_expire,
+                        record_expires, state, disposed)
+      SELECT n, 'acme', 'ann', n, '', '', 'public', '', '', '', 1, n, n, n, n, 'released', 1 FROM numbers)"));
+  EXPECT_EQ(store->ledger("ann", "w", Time(0ms))->caller.jobs, 30'000U);
+  // Another connection's write empties the store's cache, so that it has to read every page that it needs.
+  ASSERT_TRUE(database->run("DELETE FROM jobs WHERE id = '20'"));
+
+  const std::uint64_t before = bytes_read_by_this_process();
+  EXPECT_EQ(store->ledger("ann", "w", Time(5ms))->caller.jobs, 29'994U);
+  EXPECT_EQ(*store->find_by_key("ann", "key"), std::nullopt);
+  EXPECT_EQ(store->unfinished()->size(), 0U);
+  for (const Part part : {Part::inputs, Part::results, Part::record})
+    EXPECT_EQ(store->next_to_expire(part, 1)->at(0).id, "1");
+  EXPECT_LT(bytes_read_by_this_process() - before, 150'000U);
+}
+
 TEST(ServiceSource, ParsesEachVersionOnceAndSeesASchemaBeingMended) {
   const test::TemporaryFolder folder;
   ServiceSource source(folder.path + "/service.yaml");
@@ -112,6 +140,10 @@ TEST(ServiceSource, ParsesEachVersionOnceAndSeesASchemaBeingMended) {
                R"({version: 1, principals: {ann: {tenant: a}}, profiles: {p@1: {classification: public,
       environment: system, recipients: [ann], result: {a.json: {schema: schema.json}}}}})");
   EXPECT_TRUE(test::fails_with(source.current(), "schema.json"));
+  // Parsing again would find another cause.
+  EXPECT_TRUE(make_folders(folder.path + "/schema.json", 0700));
+  EXPECT_TRUE(test::fails_with(source.current(), "No such file"));
+  EXPECT_TRUE(remove_tree(folder.path + "/schema.json"));
   folder.write("schema.json", "{}");
   const ServiceSource::Version good = *source.current();
   EXPECT_EQ(*source.current(), good);
