@@ -8,6 +8,7 @@ sallyport_library(sallyport_base
   text.cpp
   time.cpp
   units.cpp
+  unix_socket.cpp
   yaml.cpp
   yaml_parser.cpp)
 target_link_libraries(sallyport_base PRIVATE OpenSSL::Crypto yaml-cpp)

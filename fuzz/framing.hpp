@@ -3,6 +3,7 @@
 #include <string>
 
 #include "proxy/http/body.hpp"
+#include "proxy/http/serialise.hpp"
 #include "target.hpp"
 
 namespace sallyport::fuzz {

@@ -1,6 +1,6 @@
 #include "framing.hpp"
 #include "policy/load/load.hpp"
-#include "proxy/forward/headers.hpp"
+#include "proxy/egress/headers.hpp"
 
 namespace sallyport::fuzz {
 
@@ -17,10 +17,12 @@ void exercise(std::string_view input) {
   const auto grant = rules->match(*rules->role("default"), request, {});
   if (!grant) return;
   std::string sent;
-  proxy::append_request_head(sent, head, {request, *grant, nullptr, head.framing()});
+  proxy::http::append_request_head(sent, proxy::forward_request(head, {request, *grant}));
   proxy::http::RequestHead seen;
   require(head_size(sent) == sent.size() && seen.parse(sent), "the origin gets one well-formed head");
-  require(seen.find("host") == url->host_field() && seen.target() == url->target, "it names what was judged");
+  require(seen.find("host") == url->host_field() &&
+              seen.target() == (head.is_for_whole_server() ? "*" : url->target),
+          "it names what was judged");
   require(seen.framing().kind == head.framing().kind && seen.framing().bytes == head.framing().bytes,
           "it is framed as we read it");
   require(!seen.find("authorization") && !seen.find("proxy-authorization"), "credentials stay behind");

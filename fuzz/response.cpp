@@ -1,6 +1,6 @@
 #include "framing.hpp"
 #include "proxy/broker/websocket_masker.hpp"
-#include "proxy/forward/headers.hpp"
+#include "proxy/egress/headers.hpp"
 #include "proxy/http/inflater.hpp"
 
 namespace sallyport::fuzz {
@@ -14,9 +14,8 @@ void exercise(std::string_view input) {
   exercise_body(head.framing(), rest);
 
   std::string sent;
-  proxy::append_response_fields(sent, head, {.drop_location = true});
-  http::append_framing_field(sent, head.framing());
-  sent += "\r\n";
+  http::append_response_head(sent, proxy::forward_response(head, {.drop_location = true}),
+                             head.framing().kind, "");
   http::ResponseHead seen;
   require(head_size(sent) == sent.size() && seen.parse(sent, "GET"), "the client gets one well-formed head");
   require(
@@ -25,9 +24,11 @@ void exercise(std::string_view input) {
 
   if (const http::Coding coding = http::coding_of(head);
       coding == http::Coding::gzip || coding == http::Coding::deflate) {
-    std::size_t decoded = 0;
-    http::Inflater(coding).feed(rest,
-                                [&](std::string_view piece) { return (decoded += piece.size()) < 100'000; });
+    http::Inflater inflater(coding);
+    std::string_view encoded = rest;
+    for (int steps = 0; steps < 64 && (!encoded.empty() || inflater.has_output()); ++steps) {
+      if (!inflater.step(encoded)) break;
+    }
   }
   if (head.status() == 101) {
     static const auto credential =

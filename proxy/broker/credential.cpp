@@ -6,7 +6,6 @@
 #include "base/crypto.hpp"
 #include "base/file.hpp"
 #include "base/yaml.hpp"
-#include "proxy/http/head.hpp"
 
 namespace sallyport::proxy {
 namespace {
@@ -45,10 +44,10 @@ base::Result<std::shared_ptr<const Credential>> Credential::load(const policy::I
 }
 
 Credential::Credential(const policy::Injection& injection, const std::string& secret)
-    : header_(policy::canonical_header_name(injection.header)), forms_{secret} {
+    : header_(policy::canonical_header_name(injection.header)), name_(injection.header), forms_{secret} {
   const std::string sent =
       injection.basic_user ? base::to_base64(*injection.basic_user + ":" + secret) : secret;
-  http::append_field(field_, injection.header, injection.prefix + sent + injection.suffix);
+  value_ = injection.prefix + sent + injection.suffix;
   if (injection.basic_user) {
     forms_.push_back(without_padding(sent));
   } else if (base::equals_ignoring_case(injection.prefix, "Basic ")) {
@@ -63,7 +62,7 @@ Credential::Credential(const policy::Injection& injection, const std::string& se
 }
 
 Credential::~Credential() {
-  explicit_bzero(field_.data(), field_.size());
+  explicit_bzero(value_.data(), value_.size());
   for (std::string& form : forms_) explicit_bzero(form.data(), form.size());
 }
 
@@ -76,6 +75,16 @@ void Credential::mask(std::span<char> text) const {
       at = std::fill_n(at, form.size(), '*');
     }
   }
+}
+
+bool Credential::is_in_base64(std::string_view value) const {
+  return std::ranges::any_of(base::split(value, ','), [&](std::string_view item) {
+    std::string padded(base::trim(item));
+    padded.append((4 - padded.size() % 4) % 4, '=');
+    const std::string bytes = base::from_base64(padded).value_or("");
+    return std::ranges::any_of(forms_,
+                               [&](const auto& form) { return bytes.find(form) != std::string::npos; });
+  });
 }
 
 std::size_t Credential::undecided_tail(std::string_view text) const {

@@ -8,6 +8,7 @@
 
 #include "base/result.hpp"
 #include "policy/rules.hpp"
+#include "proxy/http/message.hpp"
 
 namespace sallyport::proxy {
 
@@ -23,18 +24,21 @@ class Credential {
   Credential(const Credential&) = delete;
   Credential& operator=(const Credential&) = delete;
 
-  void append_field_to(std::string& request_head) const { request_head += field_; }
+  void add_to(http::FieldList& fields) const { fields.add(name_, value_, true); }
   /// The canonical name of that header.
   const std::string& header() const { return header_; }
 
   /// Overwrites each form of the secret with as many '*', so that lengths stay true.
   void mask(std::span<char> text) const;
+  /// Whether the value of one of gRPC's binary fields, which is base64, holds the secret.
+  bool is_in_base64(std::string_view value) const;
   /// How many bytes at the end of `text` could be the start of any secret of about this length.
   std::size_t undecided_tail(std::string_view text) const;
 
  private:
   std::string header_;
-  std::string field_;
+  std::string name_;
+  std::string value_;
   /// Longest first, since one may contain another.
   std::vector<std::string> forms_;
 };

@@ -47,6 +47,16 @@ struct FetchOptions {
 };
 Outcome fetch(const FetchOptions& options);
 
+struct ConnectOptions {
+  std::string host;
+  std::string port;
+  /// Without it, the usual variables name the proxy.
+  std::optional<ParentProxy> proxy;
+  /// A port to forward, in place of the standard streams.
+  std::optional<base::Endpoint> listen;
+};
+Outcome connect(const ConnectOptions& options);
+
 Outcome replay(const policy::Policy& policy, const CheckOptions& options);
 Outcome suggest(const std::string& audit_log);
 Outcome import_policy(policy::Importer importer, const std::string& file);

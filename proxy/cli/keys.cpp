@@ -2,6 +2,7 @@
 
 #include "base/crypto.hpp"
 #include "proxy/cli/commands.hpp"
+#include "proxy/tls/inspection_ca.hpp"
 
 namespace sallyport::proxy::cli {
 

@@ -116,10 +116,18 @@ void add_listeners(CLI::App& app, ServeOptions& options) {
                  ->needs(tls);
   add_value(app, "--client-crl", "FILE", options.tls.client_crl, parse_text, "Their revocation lists")
       ->needs(ca);
+  add_values(app, "--listen-socks", "IP:PORT", options.listen_socks, parse_endpoint,
+             "Serve SOCKS5 clients here");
   add_value(app, "--admin", "IP:PORT", options.admin, parse_endpoint,
             "Serve /metrics, /healthz and /readyz here (default: 127.0.0.1:9810)");
-  add_value(app, "--control-socket", "PATH", options.control_socket, parse_text,
-            "Let sallyport-runner attach jails here");
+  auto* control = add_value(app, "--control-socket", "PATH", options.control_socket, parse_text,
+                            "Let sallyport-runner attach jails here");
+  auto* take_over = app.add_flag("--take-over", options.take_over,
+                                 "Take the listeners of the proxy on that socket, which then drains")
+                        ->needs(control);
+  app.add_flag("--systemd-handover", options.systemd_handover,
+               "Leave the listeners with systemd, and drain in the background, so that a restart has no gap")
+      ->excludes(take_over);
   app.add_option("--private-fd", options.private_fd)->group("")->check(CLI::NonNegativeNumber);
 }
 
@@ -130,7 +138,7 @@ Action add_serve(CLI::App& app) {
   app.add_option("--allow", options->allow, "Allow these hosts, with no policy file")
       ->type_name("HOST")
       ->excludes(policy);
-  app.add_flag("--watch", options->watch, "Reload when the policy, a secret or a TLS file changes");
+  app.add_flag("--watch", options->watch, "Reload when the policy, a secret, a TLS file or the CA changes");
   add_listeners(app, *options);
   add_network(app, options->network);
   add_value(app, "--inspect-ca", "DIR", options->inspect_ca, parse_text, "The folder that 'ca init' made");
@@ -211,6 +219,17 @@ Action add_fetch(CLI::App& app) {
   return [options] { return fetch(*options); };
 }
 
+Action add_connect(CLI::App& app) {
+  const auto options = std::make_shared<ConnectOptions>();
+  add_value(app, "--proxy", "URL", options->proxy, parse_parent_proxy,
+            "The proxy (default: $https_proxy, $http_proxy, or http://127.0.0.1:4750)");
+  add_value(app, "--listen", "IP:PORT", options->listen, parse_endpoint,
+            "Forward the connections to this loopback port, in place of the standard streams");
+  app.add_option("HOST", options->host)->required();
+  app.add_option("PORT", options->port)->required();
+  return [options] { return connect(*options); };
+}
+
 Action add_ca(CLI::App& app) {
   CLI::App& init = *app.require_subcommand(1)->add_subcommand("init", "Make DIR/ca.pem and its key");
   const auto folder = std::make_shared<std::string>();
@@ -249,6 +268,8 @@ Outcome run(int argc, char** argv) {
   add("serve", "Run the proxy", add_serve);
   add("check", "Explain what a policy does with URLs, or validate it", add_check);
   add("fetch", "Fetch one URL under the proxy's checks", add_fetch);
+  add("connect", "Reach a TCP port through the proxy, as ssh's ProxyCommand or for a database client",
+      add_connect);
   add("token", "Make a client token", [](CLI::App&) -> Action { return make_token; });
   add("ca", "Manage the inspection CA", add_ca);
   add("import", "Print another tool's allowlist as a policy", add_import);
@@ -275,7 +296,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): what is
   cli::Outcome outcome = cli::misuse;
   try {
     outcome = cli::run(argc, argv);
-  } catch (const std::system_error& error) {  // No room for a thread or an event loop.
+  } catch (const std::runtime_error& error) {  // No room for a thread or an event loop.
     outcome = sallyport::base::Error{error.what()};
   }
   if (outcome && !std::cout.flush()) outcome = sallyport::base::system_error("cannot write the output");

@@ -1,8 +1,5 @@
 #include "proxy/http/body.hpp"
 
-#include <array>
-#include <charconv>
-
 namespace sallyport::proxy::http {
 
 BodyDecoder::BodyDecoder(const Framing& framing)
@@ -15,6 +12,9 @@ BodyDecoder::BodyDecoder(const Framing& framing)
 std::string_view BodyDecoder::take(std::string_view& input) {
   while (!input.empty() && state_ != State::content && !done() && !failed()) {
     state_ = next_state(input.front());
+    const bool in_trailers = state_ == State::trailer || state_ == State::trailer_lf ||
+                             (state_ == State::trailer_first && !trailers_.empty());
+    if (in_trailers && trailers_.size() <= max_head_bytes) trailers_ += input.front();
     input.remove_prefix(1);
     if (skipped_ > max_head_bytes + content_bytes_) state_ = State::failed;
   }
@@ -27,8 +27,13 @@ std::string_view BodyDecoder::take(std::string_view& input) {
   return content;
 }
 
-void BodyDecoder::end_of_input() {
-  if (!done()) state_ = kind_ == Framing::until_close ? State::done : State::failed;
+bool BodyDecoder::end_of_input() {
+  if (kind_ == Framing::until_close) state_ = State::done;
+  return done();
+}
+
+std::string_view BodyDecoder::trailers() const {
+  return trailers_.size() <= max_head_bytes ? std::string_view(trailers_) : "";
 }
 
 BodyDecoder::State BodyDecoder::next_state(char c) {
@@ -69,25 +74,6 @@ BodyDecoder::State BodyDecoder::skip(char c, State same, State at_cr) {
   if (c == '\r') return at_cr;
   ++skipped_;
   return base::is_control(c) && c != '\t' ? State::failed : same;
-}
-
-void append_content(std::string& out, Framing::Kind kind, std::string_view content) {
-  if (kind != Framing::chunked) {
-    out += content;
-  } else if (!content.empty()) {
-    std::array<char, 16> digits{};
-    out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), content.size(), 16).ptr);
-    out.append("\r\n").append(content).append("\r\n");
-  }
-}
-
-void append_end(std::string& out, Framing::Kind kind) {
-  if (kind == Framing::chunked) out += "0\r\n\r\n";
-}
-
-void append_framing_field(std::string& out, const Framing& framing) {
-  if (framing.kind == Framing::length) append_field(out, "Content-Length", std::to_string(framing.bytes));
-  if (framing.kind == Framing::chunked) append_field(out, "Transfer-Encoding", "chunked");
 }
 
 }  // namespace sallyport::proxy::http

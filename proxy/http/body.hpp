@@ -8,8 +8,7 @@
 
 namespace sallyport::proxy::http {
 
-/// Takes the framing off a body that arrives in any pieces. Chunk extensions and trailers are checked and
-/// dropped.
+/// Takes the framing off a body that arrives in any pieces. Chunk extensions are checked and dropped.
 class BodyDecoder {
  public:
   explicit BodyDecoder(const Framing& framing);
@@ -18,11 +17,14 @@ class BodyDecoder {
   /// It never takes a byte that belongs to the next message.
   std::string_view take(std::string_view& input);
   /// The stream has ended cleanly, which completes a body that has no other framing.
-  void end_of_input();
+  /// Returns `done`.
+  bool end_of_input();
 
   bool done() const { return state_ == State::done; }
   bool failed() const { return state_ == State::failed; }
   std::uint64_t content_bytes() const { return content_bytes_; }
+  /// Their lines, unless they are longer than a head may be.
+  std::string_view trailers() const;
 
  private:
   enum class State {
@@ -53,12 +55,7 @@ class BodyDecoder {
   /// Bytes of extensions, padding and trailers, which no cap on content would stop.
   std::uint64_t skipped_ = 0;
   std::uint64_t size_digits_ = 0;
+  std::string trailers_;
 };
-
-/// Appends content in the given framing.
-void append_content(std::string& out, Framing::Kind kind, std::string_view content);
-void append_end(std::string& out, Framing::Kind kind);
-/// Appends the Content-Length or Transfer-Encoding field that announces a framing.
-void append_framing_field(std::string& out, const Framing& framing);
 
 }  // namespace sallyport::proxy::http

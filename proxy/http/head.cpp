@@ -38,6 +38,16 @@ base::Result<std::string_view> take_line(std::string_view& text, bool lenient) {
   return line;
 }
 
+/// RFC 9110, section 8.6: a list of equal numbers stands for one.
+std::optional<std::uint64_t> read_length(std::string_view value) {
+  if (value.ends_with(',')) return std::nullopt;
+  const auto first = base::parse_unsigned(base::trim(base::take_until(value, ',')));
+  while (!value.empty()) {
+    if (base::parse_unsigned(base::trim(base::take_until(value, ','))) != first) return std::nullopt;
+  }
+  return first;
+}
+
 }  // namespace
 
 HeadScanner::Status HeadScanner::scan(std::string_view input) {
@@ -116,7 +126,7 @@ Status Head::read_framing(bool lenient) {
         return Error{"the only Transfer-Encoding allowed is one 'chunked', in HTTP/1.1"};
       }
     } else if (field.key == "content-length") {
-      const auto bytes = base::parse_unsigned(field.value);
+      const auto bytes = read_length(field.value);
       if (!bytes || *bytes > INT64_MAX || (framing_.kind == Framing::length && framing_.bytes != *bytes)) {
         return Error{"Content-Length is not one number"};
       }
@@ -179,6 +189,22 @@ Status RequestHead::parse(std::string_view head) {
 bool RequestHead::asks_for_websocket() const {
   return has_connection_option("upgrade") && method_ == "GET" && is_http_1_1() && !framing_.has_content() &&
          equals_ignoring_case(find("upgrade").value_or(""), "websocket");
+}
+
+bool RequestHead::is_for_whole_server() const {
+  if (method_ != "OPTIONS") return false;
+  // RFC 9112, section 3.2.4: a URL with no path and no query says the same as "*".
+  const std::size_t scheme_end = target_.find("://");
+  return target_ == "*" || (!target_.starts_with('/') && scheme_end != npos &&
+                            target_.find_first_of("/?", scheme_end + 3) == npos);
+}
+
+bool RequestHead::takes_trailers() const {
+  return std::ranges::any_of(items("te"), [](auto item) { return equals_ignoring_case(item, "trailers"); });
+}
+
+Status Trailers::parse(std::string_view lines) {
+  return read("start line\r\n" + std::string(lines) + "\r\n", true);
 }
 
 Status ResponseHead::parse(std::string_view head, std::string_view request_method) {

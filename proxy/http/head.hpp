@@ -97,6 +97,9 @@ class RequestHead : public Head {
   std::string_view method() const { return method_; }
   std::string_view target() const { return target_; }
   bool asks_for_websocket() const;
+  /// Whether it is an OPTIONS for the server as a whole, and not for one of its resources.
+  bool is_for_whole_server() const;
+  bool takes_trailers() const;
 
  private:
   std::string_view method_;
@@ -111,6 +114,10 @@ class ResponseHead : public Head {
   std::string_view reason() const { return reason_; }
   /// The length that a response without a body reports for the body that it leaves out.
   std::optional<std::uint64_t> omitted_length() const { return omitted_length_; }
+  /// For HTTP/2, where a response can end with its head whatever its fields say.
+  void set_empty() {
+    if (framing_.kind != Framing::none) framing_ = {Framing::length, 0};
+  }
 
  private:
   int status_ = 0;
@@ -118,9 +125,10 @@ class ResponseHead : public Head {
   std::optional<std::uint64_t> omitted_length_;
 };
 
-inline void append_field(std::string& out, std::string_view name, std::string_view value) {
-  using namespace std::string_view_literals;
-  base::append(out, name, ": "sv, value, "\r\n"sv);
-}
+class Trailers : public Head {
+ public:
+  /// `lines` are fields, each with its line end.
+  base::Status parse(std::string_view lines);
+};
 
 }  // namespace sallyport::proxy::http

@@ -3,17 +3,13 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include <array>
-
 namespace sallyport::proxy::http {
 namespace {
 
 /// "deflate" means the zlib format, but some servers send the bare stream, and clients take both.
-int window_bits(Coding coding, std::string_view start) {
+int window_bits(Coding coding, unsigned char first, unsigned char second) {
   if (coding == Coding::gzip) return MAX_WBITS + 16;
-  const auto first = static_cast<unsigned char>(start[0]);
-  const bool zlib_header =
-      (first & 15) == Z_DEFLATED && (first * 256 + static_cast<unsigned char>(start[1])) % 31 == 0;
+  const bool zlib_header = (first & 15) == Z_DEFLATED && (first * 256 + second) % 31 == 0;
   return zlib_header ? MAX_WBITS : -MAX_WBITS;
 }
 
@@ -32,38 +28,65 @@ Coding coding_of(const Head& head) {
   return names.empty() ? Coding::identity : coding_named(names.front());
 }
 
-Inflater::Inflater(Coding coding) : coding_(coding) {}
+Inflater::Inflater(Coding coding) : coding_(coding), stream_(std::make_unique<z_stream>()) {}
 
 Inflater::~Inflater() {
-  if (stream_) inflateEnd(stream_.get());
+  inflateEnd(stream_.get());
 }
 
-Inflater::Status Inflater::feed(std::string_view input, const std::function<bool(std::string_view)>& sink) {
-  if (stream_) return inflate_all(input, sink);
-  start_ += input;
-  if (start_.size() < 2) return Status::ok;
-  stream_ = std::make_unique<z_stream>();
-  if (inflateInit2(stream_.get(), window_bits(coding_, start_)) != Z_OK) return Status::corrupt;
-  return inflate_all(std::exchange(start_, {}), sink);
-}
-
-Inflater::Status Inflater::inflate_all(std::string_view input,
-                                       const std::function<bool(std::string_view)>& sink) {
-  stream_->next_in = reinterpret_cast<const Bytef*>(input.data());
-  stream_->avail_in = static_cast<uInt>(input.size());
-  std::array<char, 16384> block;
-  for (bool more = !input.empty(); more;
-       more = stream_->avail_in > 0 || (stream_->avail_out == 0 && !at_end_)) {
-    // Clients expand every member of a gzip body, so each has to be counted.
-    if (at_end_ && (coding_ != Coding::gzip || inflateReset(stream_.get()) != Z_OK)) return Status::corrupt;
-    stream_->next_out = reinterpret_cast<Bytef*>(block.data());
-    stream_->avail_out = block.size();
-    const int result = inflate(stream_.get(), Z_NO_FLUSH);
-    if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) return Status::corrupt;
-    at_end_ = result == Z_STREAM_END;
-    if (!sink({block.data(), block.size() - stream_->avail_out})) return Status::stopped;
+std::optional<std::string_view> Inflater::step(std::string_view& input) {
+  if (state_ == State::before_start && !start(input)) return "";
+  if (first_byte_) {
+    const char byte = *std::exchange(first_byte_, std::nullopt);
+    std::string_view held(&byte, 1);
+    return inflate_block(held);
   }
-  return Status::ok;
+  if (state_ == State::after_member) find_next_member(input);
+  if (state_ == State::past_end) input = {};
+  return state_ == State::in_member ? inflate_block(input) : "";
+}
+
+bool Inflater::complete() const {
+  return state_ == State::after_member || state_ == State::past_end || (had_member_ && stream_->total_in < 2);
+}
+
+bool Inflater::start(std::string_view& input) {
+  if (!first_byte_ && !input.empty()) {
+    first_byte_ = input.front();
+    input.remove_prefix(1);
+  }
+  if (input.empty()) return false;
+  if (inflateInit2(stream_.get(), window_bits(coding_, *first_byte_, input.front())) != Z_OK)
+    throw std::bad_alloc();
+  state_ = State::in_member;
+  return true;
+}
+
+void Inflater::find_next_member(std::string_view& input) {
+  // Python's gzip skips zeros between members, so what follows them has to be counted.
+  input.remove_prefix(std::min(input.size(), input.find_first_not_of('\0')));
+  if (input.empty()) return;
+  state_ =
+      coding_ == Coding::gzip && inflateReset(stream_.get()) == Z_OK ? State::in_member : State::past_end;
+}
+
+std::optional<std::string_view> Inflater::inflate_block(std::string_view& input) {
+  stream_->next_in = reinterpret_cast<const Bytef*>(input.data());
+  stream_->avail_in = static_cast<uInt>(std::min(input.size(), block_.size()));
+  stream_->next_out = reinterpret_cast<Bytef*>(block_.data());
+  stream_->avail_out = static_cast<uInt>(block_.size());
+  const int result = inflate(stream_.get(), Z_NO_FLUSH);
+  input.remove_prefix(reinterpret_cast<const char*>(stream_->next_in) - input.data());
+  if (result == Z_STREAM_END) {
+    state_ = State::after_member;
+    had_member_ = true;
+  } else if (result != Z_OK && result != Z_BUF_ERROR) {
+    // What does not start with gzip's two magic bytes is no member.
+    if (!had_member_ || stream_->total_in > 2) return std::nullopt;
+    state_ = State::past_end;
+  }
+  has_output_ = state_ == State::in_member && stream_->avail_out == 0;
+  return std::string_view(block_.data(), block_.size() - stream_->avail_out);
 }
 
 }  // namespace sallyport::proxy::http

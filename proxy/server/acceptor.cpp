@@ -1,87 +1,97 @@
 #include "proxy/server/acceptor.hpp"
 
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "proxy/io/awaitable.hpp"
 
 namespace sallyport::proxy {
 namespace {
 
-constexpr int backlog = 4096;
+using boost::system::error_code;
 
-bool set_option(int fd, int level, int name, int value) {
-  return ::setsockopt(fd, level, name, &value, sizeof value) == 0;
-}
+constexpr int accepts_per_turn = 32;
+constexpr auto retry_delay = std::chrono::milliseconds(20);
 
-bool has_option(int fd, int name, int wanted) {
-  int value = 0;
-  socklen_t size = sizeof value;
-  return ::getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 && value == wanted;
+base::Fd open_spare() {
+  return base::Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC));
 }
 
 }  // namespace
 
-base::Result<Listener> listen_on(const base::Endpoint& endpoint) {
-  sockaddr_storage storage{};
-  socklen_t size = endpoint.to_sockaddr(storage);
-  auto* const address = reinterpret_cast<sockaddr*>(&storage);
-  base::Fd fd(::socket(storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (!fd || !set_option(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1) || ::bind(fd.get(), address, size) != 0 ||
-      ::listen(fd.get(), backlog) != 0 || ::getsockname(fd.get(), address, &size) != 0 ||
-      !adopt_listener(fd.get())) {
-    return base::system_error("cannot listen on " + endpoint.to_string());
+/// Asio's own accept cannot give up a spare descriptor, nor set close-on-exec, so it only does the waiting.
+class Acceptor::State : public std::enable_shared_from_this<State> {
+ public:
+  State(asio::io_context& context, base::Fd listener, Handler handler)
+      : listener_(context), pause_(context), handler_(std::move(handler)) {
+    listener_.assign(listener.get());
+    listener.release();
   }
-  return Listener{std::move(fd), base::Endpoint::from_sockaddr(address).value_or(endpoint)};
+
+  void await_connections() {
+    if (!listener_.is_open()) return;
+    listener_.async_wait(asio::posix::descriptor_base::wait_read, [self = shared_from_this()](error_code) {
+      if (self->accept_some(accepts_per_turn)) return self->await_connections();
+      self->pause_.expires_after(retry_delay);
+      self->pause_.async_wait([self](error_code) { self->await_connections(); });
+    });
+  }
+
+  /// False if a connection is waiting that cannot be accepted now.
+  bool accept_some(int most) {
+    for (int count = 0; count < most && listener_.is_open(); ++count) {
+      if (const int code = accept_one(); code != 0 && code != ECONNABORTED) return code == EAGAIN;
+    }
+    return true;
+  }
+
+  void close() {
+    listener_.close();
+    pause_.cancel();
+  }
+
+ private:
+  /// Returns 0 or the error.
+  int accept_one() {
+    if (!spare_) spare_ = open_spare();
+    sockaddr_storage storage{};
+    auto* const from = reinterpret_cast<sockaddr*>(&storage);
+    const auto accept = [&] {
+      socklen_t size = sizeof storage;
+      return ::accept4(listener_.native_handle(), from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    };
+    int fd = accept();
+    // Left in the queue, the client would hang and the listener would stay ready for ever.
+    const bool last = fd < 0 && (errno == EMFILE || errno == ENFILE) && spare_;
+    if (last) {
+      spare_.reset();
+      fd = accept();
+    }
+    const int code = fd < 0 ? errno : 0;
+    if (fd >= 0) handler_(base::Fd(fd), base::Endpoint::from_sockaddr(from).value_or(base::Endpoint()), last);
+    if (last) spare_ = open_spare();
+    return code;
+  }
+
+  asio::posix::basic_stream_descriptor<Executor> listener_;
+  asio::steady_timer pause_;
+  Handler handler_;
+  base::Fd spare_ = open_spare();
+};
+
+Acceptor::Acceptor(asio::io_context& context, base::Fd listener, Handler handler)
+    : state_(std::make_shared<State>(context, std::move(listener), std::move(handler))) {
+  state_->await_connections();
 }
 
-base::Status adopt_listener(int fd) {
-  // Accepted sockets inherit TCP_NODELAY.
-  if (has_option(fd, SO_PROTOCOL, IPPROTO_TCP) && has_option(fd, SO_ACCEPTCONN, 1) &&
-      set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) && ::fcntl(fd, F_SETFL, O_NONBLOCK) == 0) {
-    return {};
-  }
-  return base::Error{"the descriptor is not a listening TCP socket"};
-}
-
-Acceptor::Acceptor(Loop& loop, base::Fd listener, Handler handler)
-    : handler_(std::move(handler)), waiter_(loop), watch_(loop, std::move(listener), waiter_), task_(run()) {}
-
-Acceptor::Step Acceptor::accept_one() {
-  if (!spare_) spare_.reset(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-  sockaddr_storage storage{};
-  auto* const from = reinterpret_cast<sockaddr*>(&storage);
-  const auto accept = [&] {
-    socklen_t size = sizeof storage;
-    return ::accept4(watch_.fd(), from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-  };
-  int fd = accept();
-  // Left in the queue, the client would hang and the listener would stay ready for ever.
-  const bool last = fd < 0 && (errno == EMFILE || errno == ENFILE) && spare_;
-  if (last) {
-    spare_.reset();
-    fd = accept();
-  }
-  const int code = errno;
-  if (fd >= 0) handler_(base::Fd(fd), base::Endpoint::from_sockaddr(from).value_or(base::Endpoint()), last);
-  if (last) spare_.reset(::open("/dev/null", O_RDONLY | O_CLOEXEC));
-  if (fd >= 0 || code == ECONNABORTED) return Step::accepted;
-  return code == EAGAIN ? Step::empty : Step::stuck;
-}
-
-Task<bool> Acceptor::run() {
-  // The handler must not run before the constructor has returned.
-  waiter_.wake_soon();
-  co_await waiter_.wait(never);
-  while (true) {
-    const Step step = accept_one();
-    if (step == Step::empty) watch_.expect(Watch::readable);
-    co_await waiter_.next_round(step == Step::accepted,
-                                step == Step::stuck ? after(Clock::now(), 20) : never);
-  }
+Acceptor::~Acceptor() {  // NOLINT(bugprone-exception-escape): closing a listener cannot fail.
+  state_->close();
 }
 
 void Acceptor::sweep() {
-  for (int count = 0; count < backlog && accept_one() == Step::accepted;) ++count;
+  state_->accept_some(SOMAXCONN);
 }
 
 }  // namespace sallyport::proxy

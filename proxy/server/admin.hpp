@@ -1,35 +1,36 @@
 #pragma once
 
 #include <atomic>
-#include <list>
-#include <thread>
+#include <mutex>
 
-#include "proxy/path/services.hpp"
-#include "proxy/server/acceptor.hpp"
+#include "proxy/egress/services.hpp"
+#include "web/server.hpp"
 
 namespace sallyport::proxy {
 
-/// Serves /metrics, /healthz and /readyz on a thread of its own, so that a busy worker fails no probe and a
-/// large scrape delays no request.
+/// Serves /metrics, /healthz and /readyz on threads of its own, so that a busy worker fails no probe, and a
+/// large scrape delays neither a probe nor a request.
 class Admin {
  public:
-  Admin(Services& services, base::Fd listener);
-  ~Admin();
+  explicit Admin(Services& services) : services_(services) {}
 
+  base::Status start(base::Fd listener);
+  /// Fails /readyz from now on.
   void set_draining() { draining_ = true; }
+  /// Leaves the port to a successor.
+  void stop_accepting();
 
  private:
-  Detached serve(base::Fd socket);
-  std::string answer(std::string_view request);
-  void stop_when_idle();
+  web::Response answer(web::Request& request);
+  web::Response readiness() const;
+  web::Response metrics(web::Request& request);
 
   Services& services_;
   std::atomic<bool> draining_ = false;
-  Loop loop_;
-  std::unique_ptr<Acceptor> acceptor_;
-  /// Oldest first.
-  std::list<Waiter> visitors_;
-  std::thread thread_;
+  /// One scrape is rendered at a time, since each takes a core and, with many roles, much memory.
+  std::mutex scrape_;
+  // Last, so that its handlers end first.
+  std::unique_ptr<web::Server> server_;
 };
 
 }  // namespace sallyport::proxy

@@ -8,7 +8,7 @@
 
 namespace sallyport::proxy {
 
-base::Result<Snapshot> Configuration::load() {
+base::Result<Snapshot> Configuration::load(const Snapshot* previous) {
   // Taken first, so that an edit during the load is noticed afterwards.
   if (options_.watch) loaded_ = fingerprint();
   auto policy =
@@ -26,24 +26,42 @@ base::Result<Snapshot> Configuration::load() {
   secret_files_ = std::move(files);
   if (options_.watch && first) seen_ = loaded_ = fingerprint();
 
-  auto snapshot = maker_.make(*std::move(policy));
-  if (!snapshot || options_.listen_tls.empty()) return snapshot;
+  auto snapshot = Snapshot::make(*std::move(policy), previous);
+  if (!snapshot) return snapshot;
+  if (previous != nullptr) {
+    snapshot->local = previous->local;
+    snapshot->ca = previous->ca;
+  }
+  if (options_.listen_tls.empty()) return snapshot;
   auto listener = ListenerTls::load(options_.tls);
   if (!listener) return listener.error();
   snapshot->listener = *std::move(listener);
   return snapshot;
 }
 
-bool Configuration::changed() {
+base::Result<std::shared_ptr<InspectionCa>> Configuration::load_ca(const Snapshot& snapshot) const {
+  // A jail's private proxy makes a throw-away CA.
+  const bool generates = options_.private_fd >= 0 && !snapshot.ca && inspects(*snapshot.policy);
+  if (options_.inspect_ca.empty() && !generates) return snapshot.ca;
+  auto ca = options_.inspect_ca.empty() ? InspectionCa::generate() : InspectionCa::load(options_.inspect_ca);
+  if (!ca) return ca.error();
+  if (snapshot.ca && snapshot.ca->certificate_pem() == (*ca)->certificate_pem()) return snapshot.ca;
+  return std::shared_ptr<InspectionCa>(*std::move(ca));
+}
+
+Configuration::Files Configuration::look_at_files() {
   // A file that is still being written could be a valid policy without its deny list.
   const std::string earlier = std::exchange(seen_, fingerprint());
-  return seen_ != loaded_ && seen_ == earlier;
+  if (seen_ == loaded_) return Files::as_loaded;
+  return seen_ == earlier ? Files::changed : Files::changing;
 }
 
 std::string Configuration::fingerprint() const {
   std::set<std::string> paths{options_.tls.certificate, options_.tls.key, options_.tls.client_ca,
                               options_.tls.client_crl, options_.policy};
   paths.insert(secret_files_.begin(), secret_files_.end());
+  if (!options_.inspect_ca.empty())
+    paths.insert({options_.inspect_ca + "/ca.pem", options_.inspect_ca + "/ca-key.pem"});
   std::error_code error;
   for (std::filesystem::directory_iterator entry(options_.policy, error), end; !error && entry != end;
        entry.increment(error)) {

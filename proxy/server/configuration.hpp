@@ -1,25 +1,29 @@
 #pragma once
 
-#include "proxy/path/snapshot.hpp"
+#include "proxy/egress/snapshot.hpp"
 #include "proxy/server/options.hpp"
 
 namespace sallyport::proxy {
 
-/// Reads all that a reload rereads: the policy, its secrets, and the TLS listener's files.
+/// Reads all that a reload rereads: the policy, its secrets, the TLS listener's files and the inspection CA.
 class Configuration {
  public:
-  Configuration(const ServeOptions& options, Metrics& metrics) : options_(options), maker_(metrics) {}
+  explicit Configuration(const ServeOptions& options) : options_(options) {}
 
-  /// `local` is the caller's to set.
-  base::Result<Snapshot> load();
-  /// Whether a file differs from when it was last loaded, and has stayed as it is since the previous call.
-  bool changed();
+  /// All but the CA. That, and the machine's addresses, are those of `previous`, which may be null.
+  base::Result<Snapshot> load(const Snapshot* previous);
+  /// Null if there is none. While its certificate stays the same, so does the object, with what it has
+  /// signed.
+  base::Result<std::shared_ptr<InspectionCa>> load_ca(const Snapshot& snapshot) const;
+
+  /// `changed`: one differs from when it was last loaded, and has stayed as it is since the previous look.
+  enum class Files { as_loaded, changing, changed };
+  Files look_at_files();
 
  private:
   std::string fingerprint() const;
 
   const ServeOptions& options_;
-  SnapshotMaker maker_;
   std::vector<std::string> secret_files_;
   std::string loaded_;
   std::string seen_;

@@ -1,182 +1,151 @@
 #include "proxy/server/control.hpp"
 
-#include <sys/stat.h>
-#include <sys/un.h>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
 
-#include <cstring>
+#include "proxy/server/control_messages.hpp"
+#include "proxy/server/packet.hpp"
 
 namespace sallyport::proxy {
-namespace {
 
 using base::Error;
-
-bool is_trusted(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         (peer.uid == 0 || peer.uid == ::geteuid());
-}
-
-struct Packet {
-  Io::Status status;
-  std::string text;
-  std::vector<base::Fd> descriptors;
-};
-
-Packet receive(int socket) {
-  Packet packet{Io::done, std::string(control::max_packet_bytes, '\0')};
-  iovec space{packet.text.data(), packet.text.size()};
-  alignas(cmsghdr) char extra[CMSG_SPACE(sizeof(int))];
-  msghdr message{.msg_iov = &space, .msg_iovlen = 1, .msg_control = extra, .msg_controllen = sizeof extra};
-  const ssize_t size = ::recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-  if (size < 0) return {errno == EAGAIN ? Io::blocked : Io::failed};
-  if (const cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr && header->cmsg_type == SCM_RIGHTS) {
-    for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
-      int fd = -1;
-      std::memcpy(&fd, CMSG_DATA(header) + at, sizeof fd);
-      packet.descriptors.emplace_back(fd);
-    }
-  }
-  if (size == 0) return {Io::ended};
-  packet.text.resize((message.msg_flags & MSG_TRUNC) != 0 ? 0 : size);
-  return packet;
-}
-
-}  // namespace
-
-base::Result<base::Fd> open_control_socket(const std::string& path) {
-  const std::string action = "cannot listen on " + base::printable(path);
-  sockaddr_un name{.sun_family = AF_UNIX};
-  if (path.size() >= sizeof name.sun_path) return base::system_error(action, ENAMETOOLONG);
-  path.copy(name.sun_path, path.size());
-  const auto* const address = reinterpret_cast<const sockaddr*>(&name);
-  const auto make = [] {
-    return base::Fd(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  };
-
-  struct stat existing{};
-  if (::lstat(path.c_str(), &existing) == 0 && S_ISSOCK(existing.st_mode) &&
-      ::connect(make().get(), address, sizeof name) != 0 && errno == ECONNREFUSED) {
-    ::unlink(path.c_str());
-  }
-  // Linux gives the file the socket's own mode, so it is never open to others.
-  base::Fd socket = make();
-  if (!socket || ::fchmod(socket.get(), 0600) != 0 || ::bind(socket.get(), address, sizeof name) != 0 ||
-      ::listen(socket.get(), SOMAXCONN) != 0) {
-    return base::system_error(action);
-  }
-  return socket;
-}
+using Type = control::Request::Type;
 
 /// One control connection, and the job that lives no longer than it does.
-class Control::Runner {
+class Control::Peer {
  public:
-  Runner(Control& control, base::Fd socket)
+  Peer(Control& control, base::Fd socket)
       : control_(control),
-        crew_(control.crew_),
-        waiter_(crew_.first().loop),
-        watch_(crew_.first().loop, std::move(socket), waiter_) {}
-  Runner(const Runner&) = delete;
-  Runner& operator=(const Runner&) = delete;
-  ~Runner() { end_job(); }  // NOLINT(bugprone-exception-escape): only running out of memory can throw.
+        worker_(control.workers_.first()),
+        socket_(worker_.context, socket.release()),
+        position_(control.peers_.insert(control.peers_.end(), this)) {
+    socket_.non_blocking(true);
+  }
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+  ~Peer() { control_.peers_.erase(position_); }
 
-  void start(std::function<void()> on_close) { task_.emplace(run(std::move(on_close))); }
+  Awaitable<> serve() {
+    while (true) {
+      boost::system::error_code error;
+      auto token = asio::redirect_error(asio::use_awaitable_t<Executor>(), error);
+      co_await socket_.async_wait(asio::posix::descriptor_base::wait_read, token);
+      Packet packet = receive_packet(socket_.native_handle());
+      if (packet.status == Io::blocked) continue;
+      if (packet.status != Io::done) break;
+      const bool stays_open = co_await answer(packet);
+      if (!stays_open) break;
+    }
+    hang_up();
+    co_await finish();
+  }
+
+  void hang_up() { ::shutdown(socket_.native_handle(), SHUT_RDWR); }
 
  private:
-  Task<bool> run(std::function<void()> on_close) {
-    for (bool open = true; open;) {
-      Packet packet = receive(watch_.fd());
-      if (packet.status == Io::blocked) watch_.expect(Watch::readable);
-      open = packet.status == Io::blocked;
-      if (packet.status == Io::done) open = co_await answer(packet);
-      if (open) co_await waiter_.next_round(packet.status == Io::done, never);
-    }
-    ::shutdown(watch_.fd(), SHUT_RDWR);
-    co_await finish();
-    if (on_close) on_close();
-    co_return true;
-  }
-
-  Task<bool> answer(Packet& packet) {
+  Awaitable<bool> answer(Packet& packet) {
     auto request = control::parse_request(packet.text);
-    base::Result<std::string> reply = Error{"no job is attached"};
-    if (!request) {
-      reply = request.error();
-    } else if (request->type == control::Request::Type::status) {
-      reply = control::status_reply(policy().digest(), control_.addresses_);
-    } else if (request->type == control::Request::Type::attach) {
-      reply = attach(std::move(request->job), packet.descriptors);
-    } else if (job_) {
-      co_await finish();
-      reply = control::summary_reply(job_->summary());
+    if (!request) co_return reply(request.error());
+    if (request->type == Type::finish) co_await finish();
+    co_return answer(*request, packet.descriptors);
+  }
+
+  /// False if the connection has to close.
+  bool answer(control::Request& request, std::vector<base::Fd>& descriptors) {
+    switch (request.type) {
+      case Type::status: return reply(status());
+      case Type::attach: return reply(attach(std::move(request.job), descriptors));
+      case Type::finish:
+        return job_ ? reply(control::summary_reply(job_->summary())) : reply(Error{"no job is attached"});
+      case Type::listeners: return hand_over_listeners();
+      case Type::retire: control_.retire_(); return reply(control::retiring_reply());
     }
+    return false;
+  }
+
+  bool reply(const base::Result<std::string>& reply, std::span<const int> descriptors = {}) {
     const std::string text = reply ? *reply : control::error_reply(reply.error().message);
-    co_return ::send(watch_.fd(), text.data(), text.size(), MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 && reply;
+    return base::send_packet(socket_.native_handle(), text, descriptors) && reply;
   }
 
-  base::Result<std::string> attach(Job::Terms terms, std::vector<base::Fd>& descriptors) {
-    if (job_) return Error{"this connection has a job already"};
-    if (crew_.first().draining()) return Error{"the proxy is shutting down"};
-    if (descriptors.size() != 1) return Error{"attach has to carry one descriptor"};
-    if (const base::Status adopted = adopt_listener(descriptors.front().get()); !adopted)
-      return adopted.error();
-    const policy::Role* const role = policy().role(terms.role);
-    if (role == nullptr) return Error{"the policy has no role named " + base::quote(terms.role)};
-    if (terms.paths && std::ranges::none_of(role->settings, [](const policy::Terms& rule) {
-          return rule.paths.has_value();
-        })) {
-      return Error{"the role " + role->name + " has no rule with paths to narrow"};
+  std::string status() const {
+    control::Addresses addresses;
+    for (const Listener& listener : control_.listeners_) {
+      if (listener.name == "admin") addresses.admin.push_back(*listener.endpoint());
+      if (listener.name == "proxy" || listener.name == "tls")
+        addresses.listen.push_back(*listener.endpoint());
+      if (listener.name == "socks") addresses.socks.push_back(*listener.endpoint());
     }
-    job_ = std::make_shared<Job>(std::move(terms));
-    acceptor_ = crew_.accept_on(std::move(descriptors.front()), false, job_);
-    const auto& ca = crew_.first().services.ca;
-    return control::attached_reply(policy().digest(),
-                                   ca ? std::optional(ca->certificate_pem()) : std::nullopt);
+    return control::status_reply(worker_.snapshot()->policy->digest(), addresses);
   }
 
-  void end_job() {
-    acceptor_.reset();
-    if (job_ && !job_->ended.exchange(true))
-      crew_.post_to_all([job = job_](Worker& worker) { worker.end_job(*job); });
+  bool hand_over_listeners() {
+    std::vector<std::string> names;
+    std::vector<int> sockets;
+    for (const Listener& listener : control_.listeners_) {
+      names.push_back(listener.name);
+      sockets.push_back(listener.socket.get());
+    }
+    return reply(control::listeners_reply(names), sockets);
+  }
+
+  base::Result<std::string> attach(Job::Settings settings, std::vector<base::Fd>& descriptors) {
+    if (job_) return Error{"this connection has a job already"};
+    if (worker_.draining()) return Error{"the proxy is shutting down"};
+    if (descriptors.size() != 1) return Error{"attach has to carry one descriptor"};
+    if (const base::Status prepared = prepare_tcp_listener(descriptors.front().get()); !prepared)
+      return prepared.error();
+    const Snapshot& snapshot = *worker_.snapshot();
+    const policy::Role* const role = snapshot.policy->role(settings.role);
+    if (role == nullptr) return Error{"the policy has no role named " + base::quote(settings.role)};
+    const auto has_paths = [](const policy::RuleSettings& rule) { return rule.paths.has_value(); };
+    if (settings.paths && std::ranges::none_of(role->settings, has_paths))
+      return Error{"the role " + role->name + " has no rule with paths to narrow"};
+
+    job_ = std::make_shared<Job>(std::move(settings), snapshot.ca);
+    attached_ = Permit(control_.attached_jobs_);
+    acceptor_ = control_.workers_.accept_on(std::move(descriptors.front()), {}, job_);
+    return control::attached_reply(snapshot.policy->digest(),
+                                   job_->ca ? std::optional(job_->ca->certificate_pem()) : std::nullopt);
   }
 
   /// When this is done, every request of the job has been counted.
-  Task<bool> finish() {
-    end_job();
-    while (job_ && job_->connections > 0) co_await waiter_.wait(after(Clock::now(), 1));
-    co_return true;
+  Awaitable<> finish() {
+    if (!job_ || job_->ended.exchange(true)) co_return;
+    acceptor_.reset();
+    end_job_on_all_workers();
+    // Its connections are on any of the workers, and close in their next turn.
+    Waiter pause(worker_.scheduler);
+    while (*job_->tenant.connections > 0) co_await pause.wait(after(Clock::now(), 1));
+    attached_ = {};
   }
 
-  const policy::Policy& policy() const { return *crew_.first().snapshot()->policy; }
+  void end_job_on_all_workers() {
+    control_.workers_.post_to_all([job = job_](Worker& worker) { worker.end_job(*job); });
+  }
 
   Control& control_;
-  Crew& crew_;
-  Waiter waiter_;
-  Watch watch_;
+  Worker& worker_;
+  asio::posix::basic_stream_descriptor<Executor> socket_;
+  std::list<Peer*>::iterator position_;
   std::shared_ptr<Job> job_;
+  Permit attached_;
   std::unique_ptr<Acceptor> acceptor_;
-  std::optional<Task<bool>> task_;
 };
 
-Control::~Control() = default;
-
-void Control::listen(base::Fd socket) {
-  acceptor_ = std::make_unique<Acceptor>(crew_.first().loop, std::move(socket),
-                                         [this](base::Fd runner, const base::Endpoint&, bool last) {
-                                           if (!last && is_trusted(runner.get())) serve(std::move(runner));
-                                         });
+void Control::serve(base::Fd socket, std::function<void()> on_close) {
+  spawn(workers_.first().context, run(std::move(socket), std::move(on_close)));
 }
 
-void Control::serve(base::Fd socket, std::function<void()> on_close) {
-  const auto runner = runners_.insert(runners_.end(), std::make_shared<Runner>(*this, std::move(socket)));
-  // A runner cannot be destroyed from inside its own coroutine, so the loop does it, unless we are gone by
-  // then.
-  (*runner)->start([this, runner, weak = std::weak_ptr(*runner), on_close = std::move(on_close)] {
-    crew_.first().loop.post([this, runner, weak] {
-      if (!weak.expired()) runners_.erase(runner);
-    });
-    if (on_close) on_close();
-  });
+Awaitable<> Control::run(base::Fd socket, std::function<void()> on_close) {
+  Peer peer(*this, std::move(socket));
+  co_await peer.serve();
+  if (on_close) on_close();
+}
+
+void Control::close_all() {
+  for (Peer* const peer : peers_) peer->hang_up();
 }
 
 }  // namespace sallyport::proxy

@@ -2,31 +2,36 @@
 
 #include <list>
 
-#include "proxy/server/control_messages.hpp"
-#include "proxy/server/crew.hpp"
+#include "proxy/server/listeners.hpp"
+#include "proxy/server/worker_pool.hpp"
 
 namespace sallyport::proxy {
 
-/// Binds a Unix socket that only our own user can reach. It replaces a dead proxy's, and nothing else.
-base::Result<base::Fd> open_control_socket(const std::string& path);
-
-/// Attaches jails for the runners that connect. It lives on the first worker's thread.
+/// Serves the control socket: attaches jails for runners, and hands the listeners to a successor.
+/// It is used on the first worker's thread, and has to outlive that.
 class Control {
  public:
-  Control(Crew& crew, control::Addresses addresses) : crew_(crew), addresses_(std::move(addresses)) {}
-  ~Control();
+  /// `listeners` are the server's, which closes them on that thread too. `retire` starts its drain.
+  Control(WorkerPool& workers, const std::vector<Listener>& listeners, std::function<void()> retire)
+      : workers_(workers), listeners_(listeners), retire_(std::move(retire)) {}
 
-  void listen(base::Fd socket);
-  /// `on_close` runs when the runner has gone and its job's connections are closed.
+  /// `on_close` runs when the peer has gone and its job's connections are closed.
   void serve(base::Fd socket, std::function<void()> on_close = {});
+  void close_all();
+
+  /// From any thread.
+  std::int64_t attached_jobs() const { return *attached_jobs_; }
 
  private:
-  class Runner;
+  class Peer;
 
-  Crew& crew_;
-  control::Addresses addresses_;
-  std::unique_ptr<Acceptor> acceptor_;
-  std::list<std::shared_ptr<Runner>> runners_;
+  Awaitable<> run(base::Fd socket, std::function<void()> on_close);
+
+  WorkerPool& workers_;
+  const std::vector<Listener>& listeners_;
+  std::function<void()> retire_;
+  std::list<Peer*> peers_;
+  const Counter attached_jobs_ = make_counter();
 };
 
 }  // namespace sallyport::proxy

@@ -14,7 +14,7 @@ std::string packet(std::string_view type, json::object fields) {
   return json::serialize(fields);
 }
 
-base::Status read_paths(const json::array& list, Job::Terms& job) {
+base::Status read_paths(const json::array& list, Job::Settings& job) {
   std::vector<policy::PathPattern> paths;
   for (const json::value& item : list) {
     if (!item.is_string()) return Error{"paths is a list of strings"};
@@ -26,36 +26,49 @@ base::Status read_paths(const json::array& list, Job::Terms& job) {
   return {};
 }
 
-base::Status read_attach_field(std::string_view key, const json::value& value, Job::Terms& job) {
+base::Status read_attach_field(std::string_view key, const json::value& value, Job::Settings& job) {
   if (key == "paths" && value.is_array()) return read_paths(value.get_array(), job);
-  if ((key == "job" || key == "role") && value.is_string()) {
-    (key == "job" ? job.id : job.role) = value.get_string();
-    return {};
-  }
-  json::error_code error;
-  const auto number = value.to_number<std::uint64_t>(error);
-  if (error || (key != "egress_bytes" && key != "egress_requests"))
+  boost::system::error_code not_a_number;
+  const auto number = value.to_number<std::uint64_t>(not_a_number);
+  if (key == "job" && value.is_string()) {
+    job.id = value.get_string();
+  } else if (key == "role" && value.is_string()) {
+    job.role = value.get_string();
+  } else if (key == "egress_bytes" && !not_a_number) {
+    job.max_bytes = number;
+  } else if (key == "egress_requests" && !not_a_number) {
+    job.max_requests = number;
+  } else {
     return Error{"the field " + base::quote(key) + " is unknown or has the wrong type"};
-  (key == "egress_bytes" ? job.max_bytes : job.max_requests) = number;
+  }
   return {};
+}
+
+std::optional<Request::Type> type_named(const json::value& name) {
+  if (name == "status") return Request::Type::status;
+  if (name == "attach") return Request::Type::attach;
+  if (name == "finish") return Request::Type::finish;
+  if (name == "listeners") return Request::Type::listeners;
+  if (name == "retire") return Request::Type::retire;
+  return std::nullopt;
 }
 
 }  // namespace
 
 base::Result<Request> parse_request(std::string_view packet) {
-  json::error_code error;
+  boost::system::error_code error;
   json::value value = json::parse(packet, error);
   if (error || !value.is_object()) return Error{"the packet is not a JSON object"};
   json::object& fields = value.get_object();
   if (fields["version"] != 1) return Error{"this proxy speaks version 1 of the control protocol"};
-  const json::value type = fields["type"];
+  const auto type = type_named(fields["type"]);
   fields.erase("version");
   fields.erase("type");
-  if (type == "status" || type == "finish") {
+  if (!type) return Error{"the type is not status, attach, finish, listeners or retire"};
+  if (type != Request::Type::attach) {
     if (!fields.empty()) return Error{"the field " + base::quote(fields.begin()->key()) + " is unknown"};
-    return Request{type == "status" ? Request::Type::status : Request::Type::finish};
+    return Request{*type};
   }
-  if (type != "attach") return Error{"the type is not status, attach or finish"};
 
   Request request{Request::Type::attach};
   for (const auto& field : fields) {
@@ -80,8 +93,10 @@ std::string status_reply(const std::string& policy, const Addresses& addresses) 
     for (const base::Endpoint& endpoint : endpoints) texts.emplace_back(endpoint.to_string());
     return texts;
   };
-  return packet("status",
-                {{"policy", policy}, {"listen", list(addresses.listen)}, {"admin", list(addresses.admin)}});
+  return packet("status", {{"policy", policy},
+                           {"listen", list(addresses.listen)},
+                           {"socks", list(addresses.socks)},
+                           {"admin", list(addresses.admin)}});
 }
 
 std::string attached_reply(const std::string& policy, const std::optional<std::string>& ca_certificate) {
@@ -103,6 +118,27 @@ std::string summary_reply(const Job::Summary& summary) {
                             {"budget_exhausted", summary.budget_exhausted},
                             {"refused", std::move(refused)},
                             {"refused_omitted", summary.refused_omitted}});
+}
+
+std::string listeners_reply(const std::vector<std::string>& names) {
+  return packet("listeners", {{"names", json::value_from(names)}});
+}
+
+std::string retiring_reply() {
+  return packet("retiring", {});
+}
+
+std::string request_packet(std::string_view type) {
+  return packet(type, {});
+}
+
+base::Result<std::vector<std::string>> parse_listeners_reply(std::string_view packet) {
+  boost::system::error_code error;
+  json::value value = json::parse(packet, error);
+  if (error || !value.is_object()) return Error{"it did not answer"};
+  auto names = json::try_value_to<std::vector<std::string>>(value.get_object()["names"]);
+  if (!names) return Error{"it is of a version that cannot; restart it once in the usual way"};
+  return *std::move(names);
 }
 
 }  // namespace sallyport::proxy::control

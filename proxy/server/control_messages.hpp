@@ -4,25 +4,24 @@
 #include <string>
 #include <vector>
 
-#include "proxy/path/job.hpp"
+#include "proxy/egress/job.hpp"
 
 /// The packets of docs/control-socket.md.
 namespace sallyport::proxy::control {
 
-constexpr std::size_t max_packet_bytes = 64 * 1024;
-
 struct Request {
-  enum class Type { status, attach, finish };
+  enum class Type { status, attach, finish, listeners, retire };
 
   Type type;
   /// For `attach`.
-  Job::Terms job;
+  Job::Settings job;
 };
 
 base::Result<Request> parse_request(std::string_view packet);
 
 struct Addresses {
   std::vector<base::Endpoint> listen;
+  std::vector<base::Endpoint> socks;
   std::vector<base::Endpoint> admin;
 };
 
@@ -30,5 +29,12 @@ std::string error_reply(std::string_view message);
 std::string status_reply(const std::string& policy, const Addresses& addresses);
 std::string attached_reply(const std::string& policy, const std::optional<std::string>& ca_certificate);
 std::string summary_reply(const Job::Summary& summary);
+/// One name for each descriptor that goes with it.
+std::string listeners_reply(const std::vector<std::string>& names);
+std::string retiring_reply();
+
+// A successor's side.
+std::string request_packet(std::string_view type);
+base::Result<std::vector<std::string>> parse_listeners_reply(std::string_view packet);
 
 }  // namespace sallyport::proxy::control

@@ -6,15 +6,15 @@
 
 namespace sallyport::proxy {
 
-base::Status open_network(Services& services, const NetworkOptions& options) {
+base::Status open_network(Network& network, const NetworkOptions& options) {
   auto tls = UpstreamTls::create(options.upstream_ca);
   if (!tls) return tls.error();
   auto channel = resolver::Channel::open(options.dns);
   if (!channel) return channel.error();
-  services.upstream_tls = *std::move(tls);
-  services.resolver = std::make_unique<resolver::Resolver>(*std::move(channel), resolver::Options());
-  services.settings.parent = options.parent;
-  if (services.settings.parent) services.settings.parent->bypass = options.parent_bypass;
+  network.tls = *std::move(tls);
+  network.resolver = std::make_unique<resolver::Resolver>(*std::move(channel), resolver::Options());
+  network.parent = options.parent;
+  if (network.parent) network.parent->bypass = options.parent_bypass;
   return {};
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/path/services.hpp"
+#include "proxy/egress/services.hpp"
 
 namespace sallyport::proxy {
 
@@ -17,7 +17,7 @@ struct NetworkOptions {
 };
 
 /// Fills in the resolver, the TLS client and the parent proxy.
-base::Status open_network(Services& services, const NetworkOptions& options);
+base::Status open_network(Network& network, const NetworkOptions& options);
 
 /// Reads "http://[user:password@]host:port". No error quotes the password.
 base::Result<ParentProxy> parse_parent_proxy(std::string_view url);
@@ -30,11 +30,15 @@ struct ServeOptions {
 
   std::vector<base::Endpoint> listen;
   std::vector<base::Endpoint> listen_tls;
+  std::vector<base::Endpoint> listen_socks;
   ListenerTls::Files tls;
   std::optional<base::Endpoint> admin;
   std::string control_socket;
   /// A control connection to serve in place of all listeners, or -1.
   int private_fd = -1;
+  /// Take the listeners of the proxy that is running on the control socket.
+  bool take_over = false;
+  bool systemd_handover = false;
 
   NetworkOptions network;
   std::string inspect_ca;

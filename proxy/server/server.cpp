@@ -8,16 +8,20 @@
 
 #include <csignal>
 
+#include "base/log.hpp"
 #include "base/notify.hpp"
 #include "proxy/server/admin.hpp"
-#include "proxy/server/configuration.hpp"
 #include "proxy/server/control.hpp"
 #include "proxy/server/local_host.hpp"
-#include "proxy/telemetry/log.hpp"
+#include "proxy/server/packet.hpp"
+#include "proxy/server/predecessor.hpp"
+#include "proxy/server/reloader.hpp"
+#include "proxy/server/systemd.hpp"
 
 namespace sallyport::proxy {
 namespace {
 
+namespace log = base::log;
 using namespace std::chrono_literals;
 using base::Status;
 
@@ -46,20 +50,33 @@ base::Result<base::Fd> capture_signals() {
   return fd;
 }
 
+void request_stop() {
+  ::kill(::getpid(), SIGTERM);
+}
+
+/// The server keeps the original, for a successor.
+base::Fd copy_of(const Listener& listener) {
+  base::Fd copy(::fcntl(listener.socket.get(), F_DUPFD_CLOEXEC, 0));
+  if (!copy) throw std::system_error(errno, std::generic_category(), "cannot accept connections");
+  return copy;
+}
+
 class Server {
  public:
-  explicit Server(const ServeOptions& options)
-      : options_(options), configuration_(options, services_.metrics) {}
+  explicit Server(const ServeOptions& options) : options_(options), reloader_(options, services_.metrics) {}
 
   Status start() {
-    for (const auto step : {&Server::prepare_process, &Server::load_first_snapshot, &Server::open_services,
-                            &Server::open_listeners}) {
+    for (const auto step :
+         {&Server::prepare_process, &Server::open_services, &Server::listen, &Server::start_admin}) {
       if (Status status = (this->*step)(); !status) return status;
     }
-    start_threads();
-    announce_policy();
+    start_workers();
+    if (const Status retired = predecessor_ ? predecessor_->retire() : Status(); !retired)
+      log::warning(retired.error().message);
+    predecessor_.reset();
     log::info("ready");
     base::notify_service_manager("READY=1");
+    if (options_.systemd_handover) systemd::store_sockets(listeners_);
     return {};
   }
 
@@ -67,38 +84,34 @@ class Server {
     while (stop_signals_ == 0) wait_for_events(1s);
     if (!is_private()) drain();
     admin_.reset();
-    crew_->run_on_first([&] {
+    workers_->run_on_first([&] {
       acceptors_.clear();
-      control_.reset();
+      control_acceptor_.reset();
+      control_->close_all();
     });
-    if (!options_.control_socket.empty()) ::unlink(options_.control_socket.c_str());
-    crew_.reset();
+    if (!options_.control_socket.empty() && !has_successor_) ::unlink(options_.control_socket.c_str());
+    workers_.reset();
   }
 
  private:
   bool is_private() const { return options_.private_fd >= 0; }
 
   Status prepare_process() {
+    inherited_ = systemd::take_passed_sockets();
+    has_successor_ = options_.systemd_handover || !inherited_.empty();
+    if (options_.systemd_handover) {
+      if (Status forked = systemd::continue_in_child(); !forked) return forked;
+    }
+    auto signals = capture_signals();
+    if (!signals) return signals.error();
+    signals_ = *std::move(signals);
     if (is_private()) log::be_quiet();
     if (is_private() && ::fcntl(options_.private_fd, F_SETFD, FD_CLOEXEC) != 0)
       return base::system_error("--private-fd");
-    auto signals = capture_signals();
-    if (!signals) return signals.error();
     auto changes = watch_own_addresses();
     if (!changes) return changes.error();
-    signals_ = *std::move(signals);
     address_changes_ = *std::move(changes);
-    return {};
-  }
-
-  Status load_first_snapshot() {
-    auto snapshot = configuration_.load();
-    if (!snapshot) return snapshot.error();
-    auto addresses = own_addresses();
-    if (!addresses) return addresses.error();
-    snapshot_ = *std::move(snapshot);
-    snapshot_.local.addresses = *std::move(addresses);
-    return {};
+    return reloader_.start();
   }
 
   Status open_services() {
@@ -118,164 +131,165 @@ class Server {
       if (!audit) return audit.error();
       services_.audit = *std::move(audit);
     }
-    if (!options_.inspect_ca.empty() || (is_private() && inspects(*snapshot_.policy))) {
-      auto ca =
-          options_.inspect_ca.empty() ? InspectionCa::generate() : InspectionCa::load(options_.inspect_ca);
-      if (!ca) return ca.error();
-      services_.ca = *std::move(ca);
+    return open_network(services_.network, options_.network);
+  }
+
+  Status inherit_from_predecessor() {
+    auto found = Predecessor::find(options_.control_socket);
+    if (!found) return found.error();
+    predecessor_ = *std::move(found);
+    if (!predecessor_) return {};
+    auto listeners = predecessor_->ask_for_listeners();
+    if (!listeners) return listeners.error();
+    inherited_ = *std::move(listeners);
+    return {};
+  }
+
+  Status listen() {
+    if (Status inherited = options_.take_over ? inherit_from_predecessor() : Status(); !inherited)
+      return inherited;
+    if (options_.systemd_handover && !inherited_.empty()) systemd::clear_store();
+    auto listeners = open_listeners(options_, std::move(inherited_));
+    if (!listeners) return listeners.error();
+    listeners_ = *std::move(listeners);
+    std::vector<base::Endpoint> endpoints;
+    for (const Listener& listener : listeners_) {
+      const auto endpoint = listener.endpoint();
+      if (!endpoint) continue;
+      log::info(listener.name + " listening on " + endpoint->to_string());
+      endpoints.push_back(*endpoint);
     }
-    return open_network(services_, options_.network);
-  }
-
-  Status open_listener(std::string_view kind, const base::Endpoint& endpoint) {
-    auto listener = listen_on(endpoint);
-    if (!listener) return listener.error();
-    log::info(std::string(kind) + " listening on " + listener->endpoint.to_string());
-    snapshot_.local.listeners.push_back(listener->endpoint);
-    (kind == "admin" ? addresses_.admin : addresses_.listen).push_back(listener->endpoint);
-    listeners_.emplace_back(kind, std::move(listener->socket));
+    reloader_.set_listeners(std::move(endpoints));
+    reloader_.announce_policy();
     return {};
   }
 
-  Status open_listeners() {
-    Status status;
-    for (const base::Endpoint& endpoint : options_.listen)
-      status = status ? open_listener("proxy", endpoint) : status;
-    for (const base::Endpoint& endpoint : options_.listen_tls)
-      status = status ? open_listener("tls", endpoint) : status;
-    if (status && options_.admin) status = open_listener("admin", *options_.admin);
-    if (!status || options_.control_socket.empty()) return status;
-    auto socket = open_control_socket(options_.control_socket);
-    if (!socket) return socket.error();
-    listeners_.emplace_back("control", *std::move(socket));
-    return {};
+  Status start_admin() {
+    const auto listener = std::ranges::find(listeners_, "admin", &Listener::name);
+    return listener == listeners_.end() ? Status() : admin_.emplace(services_).start(copy_of(*listener));
   }
 
-  void start_threads() {
-    crew_ = std::make_unique<Crew>(services_, std::make_shared<const Snapshot>(snapshot_),
-                                   options_.workers != 0 ? options_.workers : default_workers());
-    crew_->run_on_first([&] {
-      control_ = std::make_unique<Control>(*crew_, addresses_);
-      if (is_private()) control_->serve(base::Fd(options_.private_fd), [] { ::kill(::getpid(), SIGTERM); });
-      for (auto& [kind, socket] : listeners_) {
-        if (kind == "admin") {
-          admin_ = std::make_unique<Admin>(services_, std::move(socket));
-        } else if (kind == "control") {
-          control_->listen(std::move(socket));
-        } else {
-          acceptors_.push_back(crew_->accept_on(std::move(socket), kind == "tls", nullptr));
-        }
-      }
+  void start_workers() {
+    workers_ = std::make_unique<WorkerPool>(services_, reloader_.snapshot(),
+                                            options_.workers != 0 ? options_.workers : default_workers());
+    control_ = std::make_unique<Control>(*workers_, listeners_, [this] {
+      has_successor_ = true;
+      if (!stopping_.exchange(true)) request_stop();
+    });
+    workers_->run_on_first([&] {
+      if (is_private()) control_->serve(base::Fd(options_.private_fd), request_stop);
+      for (const Listener& listener : listeners_) accept_on(listener);
     });
   }
 
-  void announce_policy() {
-    const policy::Policy& policy = *snapshot_.policy;
-    for (const std::string& warning : policy.warnings()) log::warning(warning);
-    if (!services_.ca && inspects(policy)) {
-      log::warning(
-          "some rules need inspection, so their tunnels will be refused; run 'sallyport ca init DIR' and add "
-          "--inspect-ca DIR");
+  void accept_on(const Listener& listener) {
+    if (listener.name == "control") {
+      const auto serve = [this](base::Fd peer, const base::Endpoint&, bool last) {
+        if (!last && peer_is_trusted(peer.get())) control_->serve(std::move(peer));
+      };
+      control_acceptor_ = std::make_unique<Acceptor>(workers_->first().context, copy_of(listener), serve);
+    } else if (listener.name != "admin") {
+      const ListenerKind kind{listener.name == "socks" ? Protocol::socks5 : Protocol::http1,
+                              listener.name == "tls"};
+      acceptors_.push_back(workers_->accept_on(copy_of(listener), kind, nullptr));
     }
-    log::info("the policy " + policy.digest() + " is in force");
-    services_.metrics.set_policy(policy.digest());
-    services_.metrics.set_next_expiry(next_expiry(policy, today_));
   }
 
-  /// Returns when every worker has it, and has judged its open connections by it.
-  void publish() {
-    const auto snapshot = std::make_shared<const Snapshot>(snapshot_);
-    crew_->run_on_all([&](Worker& worker) { worker.install(snapshot); });
-  }
-
-  void reload() {
-    auto snapshot = configuration_.load();
-    const bool loaded = static_cast<bool>(snapshot);
-    if (loaded) {
-      snapshot->local = snapshot_.local;
-      // Kept until the workers have let go of it, so that none of them has to free a large policy.
-      const Snapshot old = std::exchange(snapshot_, *std::move(snapshot));
-      publish();
-      announce_policy();
-    } else {
-      log::error("the reload failed, and the old policy stays in force: " + snapshot.error().message);
-    }
-    services_.metrics.count_reload(loaded);
-  }
-
-  void refresh_addresses() {
-    auto addresses = own_addresses();
-    addresses_stale_ = !addresses;
-    if (!addresses || *addresses == snapshot_.local.addresses) return;
-    snapshot_.local.addresses = *std::move(addresses);
-    publish();
-  }
-
+  /// Any number of SIGHUPs make one reload, and none if a stop has come with them.
   void handle_signals() {
+    bool hangup = false;
+    const int stops_before = stop_signals_;
     for (signalfd_siginfo signal{}; ::read(signals_.get(), &signal, sizeof signal) > 0;) {
-      if (signal.ssi_signo != SIGHUP) {
+      if (signal.ssi_signo == SIGHUP) {
+        hangup = true;
+      } else {
         ++stop_signals_;
-        continue;
       }
-      if (services_.audit) services_.audit->reopen();
-      reload();
     }
+    if (hangup && services_.audit) services_.audit->reopen();
+    reload_due_ |= hangup;
+    if (stop_signals_ == stops_before && std::exchange(reload_due_, false)) reloader_.reload(*workers_);
   }
 
   void wait_for_events(base::Duration most) {
     pollfd sources[] = {{signals_.get(), POLLIN, 0}, {address_changes_.get(), POLLIN, 0}};
     ::poll(sources, std::size(sources), static_cast<int>(most.count()));
     for (char byte = 0; ::recv(address_changes_.get(), &byte, 1, 0) >= 0 || errno == ENOBUFS;)
-      addresses_stale_ = true;
-    if (addresses_stale_) refresh_addresses();
+      reloader_.note_address_change();
     handle_signals();
-    if (options_.watch && Clock::now() >= next_look_) {
-      next_look_ = Clock::now() + 900ms;
-      if (configuration_.changed()) reload();
-    }
-    if (std::exchange(today_, base::today()) != today_) {
-      publish();  // A rule may have expired under an open tunnel.
-      services_.metrics.set_next_expiry(next_expiry(*snapshot_.policy, today_));
+    reloader_.keep_up(*workers_);
+  }
+
+  /// Leaves all of the listeners, with the connections that are queued on them, to a successor.
+  void hand_over() {
+    if (!has_successor_ || std::exchange(handed_over_, true)) return;
+    if (admin_) admin_->stop_accepting();
+    workers_->run_on_first([&] {
+      acceptors_.clear();
+      control_acceptor_.reset();
+      listeners_.clear();
+    });
+  }
+
+  void stop_accepting_clients() {
+    workers_->run_on_first([&] {
+      for (const auto& acceptor : acceptors_) acceptor->sweep();
+      acceptors_.clear();
+      std::erase_if(listeners_,
+                    [](const Listener& one) { return one.name != "admin" && one.name != "control"; });
+    });
+  }
+
+  /// Until `done`, the time, or a second signal. A successor may come meanwhile.
+  void wait_while_draining(base::Duration time, const std::function<bool()>& done) {
+    hand_over();
+    for (const TimePoint end = Clock::now() + time; stop_signals_ < 2 && !done() && Clock::now() < end;) {
+      wait_for_events(10ms);
+      hand_over();
     }
   }
 
-  /// A second signal cuts it short.
   void drain() {
-    log::info("draining");
-    base::notify_service_manager("STOPPING=1");
-    if (admin_) admin_->set_draining();
+    stopping_ = true;
+    log::info(has_successor_ ? "draining; the listeners stay open for a successor" : "draining");
+    // With a stand-in, systemd would take this for a word from the successor.
+    if (!options_.systemd_handover) base::notify_service_manager("STOPPING=1");
+    if (admin_ && !has_successor_) admin_->set_draining();
     // Load balancers need a moment to see /readyz fail.
-    for (const TimePoint end = Clock::now() + options_.drain_delay; stop_signals_ < 2 && Clock::now() < end;)
-      wait_for_events(10ms);
-    crew_->run_on_first([&] {
-      for (const auto& acceptor : acceptors_) acceptor->sweep();
-      acceptors_.clear();
+    wait_while_draining(options_.drain_delay, [&] { return handed_over_; });
+    stop_accepting_clients();
+    workers_->run_on_all([](Worker& worker) { worker.drain(); });
+    // A jail stays with the proxy that it was attached to, so a restart gives it time to finish.
+    wait_while_draining(options_.drain_time, [&] {
+      return *services_.open_connections == 0 && (!handed_over_ || control_->attached_jobs() == 0);
     });
-    crew_->run_on_all([](Worker& worker) { worker.drain(); });
-    const TimePoint end = Clock::now() + options_.drain_time;
-    while (stop_signals_ < 2 && services_.open_connections > 0 && Clock::now() < end) wait_for_events(10ms);
-    if (const std::int64_t open = services_.open_connections; open > 0)
+    if (const std::int64_t open = *services_.open_connections; open > 0)
       log::warning("cutting the connections that are still open: " + std::to_string(open));
   }
 
   const ServeOptions& options_;
   Services services_;
-  Configuration configuration_;
-  Snapshot snapshot_;
-  base::Date today_ = base::today();
-  TimePoint next_look_;
+  Reloader reloader_;
   base::Fd signals_;
   base::Fd address_changes_;
-  bool addresses_stale_ = false;
   int stop_signals_ = 0;
+  bool reload_due_ = false;
 
-  control::Addresses addresses_;
-  std::vector<std::pair<std::string_view, base::Fd>> listeners_;
-  std::unique_ptr<Crew> crew_;
-  std::unique_ptr<Admin> admin_;
-  // These two belong to the first worker's thread.
-  std::vector<std::unique_ptr<Acceptor>> acceptors_;
+  std::vector<Listener> inherited_;
+  std::optional<Predecessor> predecessor_;
+  /// Whether the listeners stay open after this process has let go of them.
+  std::atomic<bool> has_successor_ = false;
+  bool handed_over_ = false;
+  std::atomic<bool> stopping_ = false;
+
+  // Once the workers run, the listeners, the control socket's peers and the acceptors belong to the first
+  // one.
+  std::vector<Listener> listeners_;
   std::unique_ptr<Control> control_;
+  std::unique_ptr<WorkerPool> workers_;
+  std::vector<std::unique_ptr<Acceptor>> acceptors_;
+  std::unique_ptr<Acceptor> control_acceptor_;
+  std::optional<Admin> admin_;
 };
 
 }  // namespace

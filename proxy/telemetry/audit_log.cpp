@@ -12,11 +12,13 @@
 #include <thread>
 
 #include "base/fd.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
-#include "proxy/telemetry/log.hpp"
 
 namespace sallyport::proxy {
 namespace {
+
+namespace log = base::log;
 
 constexpr std::size_t max_queued_bytes = 16 << 20;
 constexpr auto time_to_drain = std::chrono::seconds(3);

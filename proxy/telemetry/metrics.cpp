@@ -13,6 +13,47 @@ using prometheus::Counter;
 using prometheus::Family;
 using prometheus::Gauge;
 using prometheus::Histogram;
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+
+namespace {
+
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+void add_series(MetricFamily& family, const auto& metric, Labels labels) {
+  family.metric.push_back(metric.Collect());
+  family.metric.back().label = std::move(labels);
+}
+
+void collect_roles(const Metrics::Roles& roles, std::vector<MetricFamily>& families) {
+  MetricFamily requests{"sallyport_requests_total", "Requests and tunnels that have ended.",
+                        MetricType::Counter};
+  MetricFamily bytes{"sallyport_bytes_total", "Bytes sent to origins (up) and received from them (down).",
+                     MetricType::Counter};
+  MetricFamily open{"sallyport_open_requests", "Requests and tunnels under way.", MetricType::Gauge};
+  for (const auto& [role, metrics] : roles) {
+    for (const policy::ReasonInfo& row : policy::all_reasons()) {
+      const auto index = static_cast<std::size_t>(row.reason);
+      const std::string reason(row.name);
+      add_series(requests, metrics->requests[index],
+                 {{"decision", std::string(name_of(row.decision))}, {"reason", reason}, {"role", role}});
+      if (report_mode_relaxes(row.reason)) {
+        add_series(requests, metrics->would_deny[index],
+                   {{"decision", "would_deny"}, {"reason", reason}, {"role", role}});
+      }
+    }
+    add_series(bytes, metrics->bytes_up, {{"direction", "up"}, {"role", role}});
+    add_series(bytes, metrics->bytes_down, {{"direction", "down"}, {"role", role}});
+    add_series(open, metrics->open_requests, {{"role", role}});
+  }
+  for (MetricFamily* family : {&requests, &bytes, &open}) families.push_back(std::move(*family));
+}
+
+void raise_to(Counter& counter, std::uint64_t total) {
+  counter.Increment(static_cast<double>(total) - counter.Value());
+}
+
+}  // namespace
 
 struct Metrics::Families {
   Family<Counter>& counters(const std::string& name, const std::string& help) {
@@ -33,11 +74,7 @@ struct Metrics::Families {
   }
 
   prometheus::Registry registry;
-  Family<Counter>& requests = counters("requests_total", "Requests and tunnels that have ended.");
-  Family<Counter>& bytes =
-      counters("bytes_total", "Bytes sent to origins (up) and received from them (down).");
-  Family<Gauge>& open_requests = gauges("open_requests", "Requests and tunnels under way.");
-  Gauge& open_connections = gauge("open_connections", "Client connections that are open.");
+  Gauge& open_connections = gauge("open_connections", "Client connections and HTTP/2 streams that are open.");
   Gauge& max_connections = gauge("max_connections", "The limit on open client connections.");
   Histogram& connect_time =
       latency("connect_duration_seconds", "Time to open a TCP connection to an origin.");
@@ -56,11 +93,15 @@ struct Metrics::Families {
   Gauge& loaded_at = gauge("policy_loaded_timestamp_seconds", "When the policy in force was loaded.");
   Gauge& next_expiry =
       gauge("policy_next_expiry_timestamp_seconds", "When the next rule expires; +Inf if none will.");
-  Counter& lost_lines = counters("audit_lines_lost_total", "Audit lines that could not be written.").Add({});
+  Counter& lost_audit_lines =
+      counters("audit_lines_lost_total", "Audit lines that could not be written.").Add({});
+  Counter& lost_log_lines =
+      counters("log_lines_lost_total", "Lines that standard error did not take.").Add({});
 
   /// Keeps a scrape from seeing no policy, or two.
   std::mutex mutex;
   Gauge* policy = nullptr;
+  Roles roles;
 };
 
 Metrics::Metrics()
@@ -79,24 +120,6 @@ Metrics::Metrics()
 
 Metrics::~Metrics() = default;
 
-RoleMetrics Metrics::add_role(const std::string& role) {
-  const auto series = [&](policy::Decision decision, const policy::ReasonInfo& row) {
-    return &families_->requests.Add(
-        {{"role", role}, {"decision", std::string(name_of(decision))}, {"reason", std::string(row.name)}});
-  };
-  RoleMetrics metrics;
-  for (const policy::ReasonInfo& row : policy::all_reasons()) {
-    const auto index = static_cast<std::size_t>(row.reason);
-    metrics.requests[index] = series(row.decision, row);
-    if (report_mode_relaxes(row.reason))
-      metrics.would_deny[index] = series(policy::Decision::would_deny, row);
-  }
-  metrics.bytes_up = &families_->bytes.Add({{"role", role}, {"direction", "up"}});
-  metrics.bytes_down = &families_->bytes.Add({{"role", role}, {"direction", "down"}});
-  metrics.open_requests = &families_->open_requests.Add({{"role", role}});
-  return metrics;
-}
-
 void Metrics::count_dns_lookup(std::chrono::duration<double> time) {
   families_->dns_misses.Increment();
   families_->dns_time.Observe(time.count());
@@ -106,8 +129,9 @@ void Metrics::count_connect(std::chrono::duration<double> time) {
   families_->connect_time.Observe(time.count());
 }
 
-void Metrics::set_policy(const std::string& digest) {
+void Metrics::set_policy(const std::string& digest, Roles roles) {
   const std::lock_guard lock(families_->mutex);
+  families_->roles = std::move(roles);
   if (families_->policy != nullptr) families_->policies.Remove(families_->policy);
   families_->policy = &families_->policies.Add({{"digest", digest}});
   families_->policy->Set(1);
@@ -127,13 +151,18 @@ void Metrics::set_next_expiry(std::optional<base::Date> day) {
 }
 
 std::string Metrics::render(const Readings& readings) {
-  const std::lock_guard lock(families_->mutex);
+  std::unique_lock lock(families_->mutex);
   families_->open_connections.Set(static_cast<double>(readings.open_connections));
   families_->max_connections.Set(static_cast<double>(readings.max_connections));
   families_->dns_entries.Set(static_cast<double>(readings.dns_cache_entries));
-  families_->lost_lines.Increment(static_cast<double>(readings.lost_audit_lines) -
-                                  families_->lost_lines.Value());
-  return prometheus::TextSerializer().Serialize(families_->registry.Collect());
+  raise_to(families_->lost_audit_lines, readings.lost_audit_lines);
+  raise_to(families_->lost_log_lines, readings.lost_log_lines);
+  std::vector<MetricFamily> families = families_->registry.Collect();
+  const Roles roles = families_->roles;
+  // The rest takes long with thousands of roles, and a reload must not wait for it.
+  lock.unlock();
+  collect_roles(roles, families);
+  return prometheus::TextSerializer().Serialize(families);
 }
 
 }  // namespace sallyport::proxy

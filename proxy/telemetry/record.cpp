@@ -78,6 +78,7 @@ void append_audit_line(std::string& out, const Record& record, std::chrono::syst
   line.word("client", record.client.to_string());
   line.word("role", record.role);
   line.word("job", record.job);
+  if (!record.protocol.empty()) line.word("protocol", record.protocol);
   line.word("method", record.method);
   add_destination(line, record.url, record.address, with_target);
   line.word("decision", name_of(record.decision));

@@ -25,6 +25,8 @@ struct Record {
   base::Endpoint client;
   std::string_view role;
   std::string_view job;
+  /// Empty for HTTP/1.
+  std::string_view protocol;
   std::string_view method;
   /// Null if the request could not be read.
   const policy::Url* url = nullptr;
@@ -32,7 +34,6 @@ struct Record {
   policy::Decision decision = policy::Decision::allow;
   policy::Reason reason = policy::Reason::none;
   std::string_view detail;
-  std::string_view fix;
   std::string_view rule;
   std::string_view policy;
   int status = 0;

@@ -11,7 +11,11 @@ namespace {
 
 using base::printable;
 
-constexpr unsigned char http_1_1[] = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+/// As ALPN spells a list, with the preferred protocol first.
+std::span<const unsigned char> protocol_list(Alpn alpn) {
+  static constexpr unsigned char both[] = {2, 'h', '2', 8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+  return std::span(both).subspan(alpn == Alpn::http1 ? 3 : 0);
+}
 
 OpenSsl<SSL_CTX> make_context(const SSL_METHOD* method) {
   OpenSsl<SSL_CTX> context(SSL_CTX_new(method));
@@ -28,11 +32,13 @@ OpenSsl<SSL_CTX> make_context(const SSL_METHOD* method) {
   return context;
 }
 
+template <Alpn alpn>
 int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
                     unsigned offered_size, void*) {
   unsigned char* match = nullptr;
-  if (SSL_select_next_proto(&match, size, http_1_1, sizeof http_1_1, offered, offered_size) !=
-      OPENSSL_NPN_NEGOTIATED) {
+  const auto ours = protocol_list(alpn);
+  if (SSL_select_next_proto(&match, size, ours.data(), static_cast<unsigned>(ours.size()), offered,
+                            offered_size) != OPENSSL_NPN_NEGOTIATED) {
     return SSL_TLSEXT_ERR_NOACK;
   }
   *chosen = match;
@@ -49,10 +55,18 @@ std::string text_of(const ASN1_STRING* string) {
 
 }  // namespace
 
-OpenSsl<SSL_CTX> make_server_context() {
+OpenSsl<SSL_CTX> make_server_context(Alpn alpn) {
   OpenSsl<SSL_CTX> context = make_context(TLS_server_method());
-  if (context) SSL_CTX_set_alpn_select_cb(context.get(), choose_protocol, nullptr);
+  const auto choose = alpn == Alpn::http1 ? choose_protocol<Alpn::http1> : choose_protocol<Alpn::http1_and_2>;
+  if (context) SSL_CTX_set_alpn_select_cb(context.get(), choose, nullptr);
   return context;
+}
+
+bool negotiated_http2(const SSL* session) {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(session, &name, &size);
+  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
 }
 
 base::Result<std::unique_ptr<UpstreamTls>> UpstreamTls::create(const std::string& extra_ca_file) {
@@ -65,7 +79,7 @@ base::Result<std::unique_ptr<UpstreamTls>> UpstreamTls::create(const std::string
   return tls;
 }
 
-OpenSsl<SSL> UpstreamTls::session_for(const policy::Host& host) {
+OpenSsl<SSL> UpstreamTls::session_for(const policy::Host& host, Alpn alpn) {
   // On first use: reading the system's bundle takes longer than all the rest of the start-up.
   std::call_once(prepared_, [this] {
     if (!context_) context_ = make_context(TLS_client_method());
@@ -75,13 +89,16 @@ OpenSsl<SSL> UpstreamTls::session_for(const policy::Host& host) {
   if (!session) return nullptr;
   SSL_set_connect_state(session.get());
   SSL_set_verify(session.get(), SSL_VERIFY_PEER, nullptr);
-  SSL_set_hostflags(session.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  SSL_set_hostflags(session.get(),
+                    X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
   X509_VERIFY_PARAM* const check = SSL_get0_param(session.get());
   const char* const name = host.text().c_str();
   const bool named = host.address() ? X509_VERIFY_PARAM_set1_ip_asc(check, name) == 1
                                     : X509_VERIFY_PARAM_set1_host(check, name, 0) == 1 &&
                                           SSL_set_tlsext_host_name(session.get(), name) == 1;
-  if (!named || SSL_set_alpn_protos(session.get(), http_1_1, sizeof http_1_1) != 0) return nullptr;
+  const auto offer = protocol_list(alpn);
+  if (!named || SSL_set_alpn_protos(session.get(), offer.data(), static_cast<unsigned>(offer.size())) != 0)
+    return nullptr;
   return session;
 }
 
@@ -119,7 +136,7 @@ std::vector<std::string> identity_names(X509* certificate) {
 
 base::Result<std::shared_ptr<const ListenerTls>> ListenerTls::load(const Files& files) {
   auto tls = std::make_shared<ListenerTls>();
-  tls->context_ = make_server_context();
+  tls->context_ = make_server_context(Alpn::http1);
   SSL_CTX* const context = tls->context_.get();
   if (context == nullptr || SSL_CTX_use_certificate_chain_file(context, files.certificate.c_str()) != 1) {
     return openssl_error("cannot read a PEM certificate from " + printable(files.certificate));

@@ -10,8 +10,13 @@
 
 namespace sallyport::proxy {
 
-/// A context for our end as a server: TLS 1.2 or later, and HTTP/1.1 in ALPN. Null on failure.
-OpenSsl<SSL_CTX> make_server_context();
+/// The protocols to offer or accept in a handshake.
+enum class Alpn { http1, http1_and_2 };
+
+bool negotiated_http2(const SSL* session);
+
+/// A context for our end as a server, with TLS 1.2 or later. Null on failure.
+OpenSsl<SSL_CTX> make_server_context(Alpn alpn);
 
 /// TLS to origins. There is no way to turn verification off.
 class UpstreamTls {
@@ -20,7 +25,7 @@ class UpstreamTls {
   static base::Result<std::unique_ptr<UpstreamTls>> create(const std::string& extra_ca_file);
 
   /// A session that accepts only a certificate for `host`, whichever address was dialled. Null on failure.
-  OpenSsl<SSL> session_for(const policy::Host& host);
+  OpenSsl<SSL> session_for(const policy::Host& host, Alpn alpn);
 
  private:
   std::once_flag prepared_;

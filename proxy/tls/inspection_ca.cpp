@@ -129,7 +129,7 @@ InspectionCa::Made InspectionCa::assemble(OpenSsl<X509> certificate, OpenSsl<EVP
   ca->certificate_ = std::move(certificate);
   ca->key_ = std::move(key);
   ca->leaf_key_ = make_key();
-  ca->context_ = make_server_context();
+  ca->context_ = make_server_context(Alpn::http1_and_2);
   // An intermediate has to be sent along, since clients know only its root.
   const bool is_root = X509_self_signed(ca->certificate_.get(), 0) == 1;
   if (!ca->context_ ||

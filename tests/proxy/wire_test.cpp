@@ -1,13 +1,16 @@
 // The parts of the proxy that do no I/O.
 
 #include <gtest/gtest.h>
+#include <zlib.h>
 
 #include <random>
 
+#include "policy/policy.hpp"
 #include "proxy/broker/websocket_masker.hpp"
 #include "proxy/http/body.hpp"
-#include "proxy/path/dialler.hpp"
-#include "proxy/path/quotas.hpp"
+#include "proxy/http/grpc.hpp"
+#include "proxy/http/inflater.hpp"
+#include "proxy/http/serialise.hpp"
 #include "proxy/tls/first_bytes.hpp"
 
 namespace sallyport::proxy {
@@ -149,16 +152,76 @@ TEST(FirstBytes, TwoServerNamesAreAmbiguous) {
             FirstBytes::Kind::ambiguous_tls);
 }
 
-TEST(Quotas, ARateAllowsOneSecondsBurstAndThenRefills) {
-  Counter counter = 0;
-  const auto passes = [&](std::uint64_t milliseconds) {
-    int count = 0;
-    while (RateShare().take(counter, 10, after(TimePoint(), milliseconds))) ++count;
-    return count;
-  };
-  EXPECT_EQ(passes(5'000), 10);
-  EXPECT_EQ(passes(5'300), 3);
-  EXPECT_EQ(passes(60'000), 10);
+TEST(Framing, EqualLengthsStandForOne) {
+  http::RequestHead head;
+  ASSERT_TRUE(head.parse("POST / HTTP/1.1\r\nContent-Length: 2, 2\r\nContent-Length: 2\r\n\r\n"));
+  EXPECT_EQ(head.framing().bytes, 2U);
+  for (const std::string value : {"2, 3", "2,", ",2", "2,,2", "x, x"})
+    EXPECT_FALSE(head.parse("POST / HTTP/1.1\r\nContent-Length: " + value + "\r\n\r\n")) << value;
+}
+
+std::string gzip(std::string text) {
+  z_stream stream{};
+  std::string packed(text.size() + 100, '\0');
+  deflateInit2(&stream, 9, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
+  stream.next_in = reinterpret_cast<Bytef*>(text.data());
+  stream.avail_in = static_cast<uInt>(text.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FINISH);
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  return packed;
+}
+
+/// Empty if the body is corrupt or incomplete.
+std::optional<std::string> expand(std::mt19937& random, std::string_view body) {
+  http::Inflater inflater(http::Coding::gzip);
+  std::string text;
+  while (!body.empty()) {
+    for (std::string_view piece = take_piece(random, body); !piece.empty() || inflater.has_output();) {
+      const auto block = inflater.step(piece);
+      if (!block) return std::nullopt;
+      text += *block;
+    }
+  }
+  return inflater.complete() ? std::optional(text) : std::nullopt;
+}
+
+TEST(InflaterProperties, EveryMemberCountsAndOtherTrailingBytesDoNot) {
+  std::mt19937 random(3);
+  const std::string first = gzip("first");
+  for (int round = 0; round < 20; ++round) {
+    for (const std::string& tail : {""s, "\n"s, "\r\n"s, "<!-- cached -->"s, "\0\0\0"s, "\x1f!"s})
+      EXPECT_EQ(expand(random, first + tail), "first") << tail;
+    EXPECT_EQ(expand(random, first + "\0\0"s + gzip("second")), "firstsecond");
+    EXPECT_EQ(expand(random, first + first.substr(0, 14)), std::nullopt);
+    EXPECT_EQ(expand(random, "not gzip"), std::nullopt);
+  }
+}
+
+TEST(Inflater, AStepIsSmallWhateverTheInputExpandsTo) {
+  const std::string bomb = gzip(std::string(5'000'000, '\0'));
+  http::Inflater inflater(http::Coding::gzip);
+  std::size_t total = 0;
+  for (std::string_view rest = bomb; !rest.empty() || inflater.has_output();) {
+    const std::size_t size = inflater.step(rest).value().size();
+    ASSERT_LE(size, 16384U);
+    total += size;
+  }
+  EXPECT_EQ(total, 5'000'000U);
+}
+
+TEST(Grpc, MessageEndsAreFoundAcrossPiecesAndCompressionIsRefused) {
+  http::GrpcScanner scanner;
+  std::vector<std::size_t> ends;
+  const std::string body = "\0\0\0\0\2ab"s + "\0\0\0\0\0"s + "\0\0\0\1\0"s + std::string(256, '\1');
+  for (std::size_t at = 0; at < body.size(); ++at) {
+    ASSERT_TRUE(scanner.scan(body.substr(at, 1)));
+    if (scanner.between_messages()) ends.push_back(at + 1);
+  }
+  EXPECT_EQ(ends, (std::vector<std::size_t>{7, 12, body.size()}));
+  EXPECT_FALSE(scanner.scan("\1"));
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ def test_the_ca_and_its_certificates(broker, ca, trusting, tmp_path):
     proxy = broker("", f"{{host: {PUBLIC}, inspect: true}}")
     for host in ("ok.example", PUBLIC):
         tls = proxy.tunnel(f"{host}:443").start_tls(trusting, host).socket
-        assert tls.selected_alpn_protocol() == "http/1.1"
+        assert tls.selected_alpn_protocol() == "h2"
         (tmp_path / "leaf.pem").write_text(ssl.DER_cert_to_PEM_cert(tls.getpeercert(True)))
         subprocess.run(["openssl", "verify", "-x509_strict", "-purpose", "sslserver", "-CAfile", ca / "ca.pem",
                         tmp_path / "leaf.pem"], check=True)
@@ -181,7 +181,7 @@ def test_events_and_websockets_are_not_held_back(broker, origin):
         response(101, Upgrade="websocket") + bytes([0x81, len(SECRET)]) + SECRET.encode()).rest(), raw=True)
     proxy = broker(f"{BEARER}, websocket: true")
     wire = proxy.open().send(request("/events", Host="ok.example"))
-    assert wire.head().status == 200 and wire.chunk() == b"data: 1\n\n"
+    assert wire.head().status == 200 and wire.take(9) == b"data: 1\n\n"
     got_first.set()
     wire = proxy.open().send(request("/socket", Host="ok.example", **UPGRADE))
     assert wire.head().status == 101 and wire.take(2 + len(SECRET))[2:] == b"*" * len(SECRET)

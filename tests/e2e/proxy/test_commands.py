@@ -100,7 +100,7 @@ def test_fetch_follows_and_decodes(fetch, origin):
     assert fetch("http://ok.example") == (0, dict(
         url="http://ok.example", decision="allow", reason=None, final_url="https://other.example/page",
         hops=[dict(status=301, url="https://other.example/page")], status=200, content_type="text/plain",
-        untrusted=True, body_encoding="utf-8", body="caf\u00e9"))
+        untrusted=True, complete=True, body_encoding="utf-8", body="caf\u00e9"))
     origin.route("/", response(404, b"\xff\0"))
     code, result = fetch("http://ok.example")
     assert (code, result["status"], base64.b64decode(result["body"])) == (0, 404, b"\xff\0")

@@ -1,0 +1,220 @@
+#include "proxy/egress/headers.hpp"
+
+#include <array>
+
+#include "proxy/http/grpc.hpp"
+#include "proxy/http/inflater.hpp"
+#include "proxy/http/serialise.hpp"
+
+namespace sallyport::proxy {
+namespace {
+
+using namespace std::string_view_literals;
+
+// All names here are canonical.
+
+/// RFC 9110, section 7.6.1, and the fields that we write ourselves.
+constexpr std::array per_hop{"connection"sv, "keep-alive"sv,     "te"sv,  "trailer"sv, "transfer-encoding"sv,
+                             "upgrade"sv,    "content-length"sv, "host"sv};
+constexpr std::array credentials{"authorization"sv, "cookie"sv, "x-api-key"sv};
+/// Where else APIs look for an account. An injected secret has to be the only one.
+constexpr std::array other_credentials{
+    "api-key"sv,   "apikey"sv,         "x-auth-token"sv,         "x-access-token"sv, "private-token"sv,
+    "job-token"sv, "x-goog-api-key"sv, "x-amz-security-token"sv, "x-vault-token"sv};
+constexpr std::array method_overrides{"x-http-method-override"sv, "x-http-method"sv, "x-method-override"sv};
+constexpr std::array path_overrides{"x-original-url"sv, "x-rewrite-url"sv, "x-original-uri"sv};
+/// Each could make an origin send a secret in pieces or in a form that masking does not see.
+constexpr std::array unmaskable{"range"sv, "if-range"sv, "request-range"sv, "sec-websocket-extensions"sv,
+                                "accept-charset"sv};
+constexpr std::array handshake{"sec-websocket-key"sv, "sec-websocket-version"sv};
+/// Without one of these, an origin would take the body for something else than it is.
+constexpr std::array body_labels{"content-encoding"sv, "content-range"sv, "grpc-encoding"sv};
+/// Each sets something for a whole origin in a browser.
+constexpr std::array origin_settings{
+    "clear-site-data"sv, "strict-transport-security"sv, "service-worker-allowed"sv, "nel"sv,
+    "report-to"sv,       "reporting-endpoints"sv};
+
+bool among(const auto& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool matches_any(const std::vector<std::string>& globs, std::string_view text) {
+  return std::ranges::any_of(globs,
+                             [&](const std::string& glob) { return policy::glob_matches(glob, text); });
+}
+
+bool is_per_hop(const http::Head& head, const http::Field& field, std::string_view name) {
+  return among(per_hop, name) || head.has_connection_option(field.key);
+}
+
+bool is_credential(std::string_view name) {
+  return among(credentials, name) || among(other_credentials, name);
+}
+
+bool may_leave(std::string_view name, const RequestRules& rules) {
+  const policy::RuleSettings& settings = rules.grant.settings();
+  if (name.starts_with("proxy-") || name.starts_with("x-forwarded-") || name == "forwarded" ||
+      name == "x-real-ip")
+    return false;
+  if (matches_any(settings.strip_headers, name)) return false;
+  if (rules.dropped_body && (name.starts_with("content-") || name == "expect")) return false;
+  if (!rules.grant.passes_credentials() && among(credentials, name)) return false;
+  if (rules.left_origin && is_credential(name)) return false;
+  if (rules.credential != nullptr &&
+      (name == rules.credential->header() || is_credential(name) || among(unmaskable, name))) {
+    return false;
+  }
+  if ((settings.methods || settings.inject) && among(method_overrides, name)) return false;
+  if ((settings.paths || settings.query) && among(path_overrides, name)) return false;
+  if (!settings.allow_headers || matches_any(*settings.allow_headers, name)) return true;
+  return rules.request.kind == policy::Request::Kind::websocket && among(handshake, name);
+}
+
+/// Whether the body cannot do without the field, so that no list of headers has to name it.
+bool belongs_to_body(const http::RequestHead& head, const http::Field& field) {
+  // A client waits for the answer to this one value.
+  if (field.key == "expect") return base::equals_ignoring_case(field.value, "100-continue");
+  return head.framing().has_content() && among(body_labels, field.key);
+}
+
+/// Those of the client's codings whose output we can count. A range of a compressed body cannot be expanded.
+std::string countable_codings(const http::RequestHead& head, const RequestRules& rules) {
+  if (rules.credential != nullptr || head.find("range") || !may_leave("accept-encoding", rules))
+    return "identity";
+  std::vector<std::string_view> codings = head.items("accept-encoding");
+  std::erase_if(codings, [](std::string_view item) {
+    return http::coding_named(base::trim(base::take_until(item, ';'))) == http::Coding::other;
+  });
+  return codings.empty() ? "identity" : base::join(codings, ", ");
+}
+
+/// `storage` is needed only for the rare name with an underscore.
+std::string_view canonical_name(const http::Field& field, std::string& storage) {
+  if (field.key.find('_') == std::string_view::npos) return field.key;
+  return storage = policy::canonical_header_name(field.key);
+}
+
+bool may_arrive(const http::Field& field, const ResponseRules& rules) {
+  const std::string_view name = field.key;
+  // An origin may not speak for the proxy, or point the client to a way round it.
+  if (name.starts_with("proxy-") || name.starts_with("sallyport-") || name == "alt-svc") return false;
+  // Another origin's cookies would be stored under the name that the client asked for.
+  if ((rules.drop_cookies || rules.credential != nullptr || rules.left_origin) &&
+      name.starts_with("set-cookie"))
+    return false;
+  if (rules.left_origin && among(origin_settings, name)) return false;
+  // Python's urllib takes URI for Location.
+  if (rules.drop_location && (name == "location" || name == "uri")) return false;
+  if (rules.drop_content_fields && name.starts_with("content-")) return false;
+  return rules.credential == nullptr || !name.ends_with("-bin") ||
+         !rules.credential->is_in_base64(field.value);
+}
+
+http::FieldList arriving_fields(const http::Head& head, const ResponseRules& rules) {
+  http::FieldList fields;
+  for (const http::Field& field : head.fields()) {
+    if (!is_per_hop(head, field, field.key) && may_arrive(field, rules)) fields.add(field.name, field.value);
+  }
+  return fields;
+}
+
+}  // namespace
+
+http::OutgoingRequest forward_request(const http::RequestHead& head, const RequestRules& rules) {
+  const policy::Request& request = rules.request;
+  const bool for_whole_server = head.is_for_whole_server() && request.url.target == "/";
+  http::OutgoingRequest outgoing{.method = request.method,
+                                 .authority = request.url.host_field(),
+                                 .target = for_whole_server ? "*"sv : request.url.target,
+                                 .framing = rules.dropped_body ? http::Framing() : head.framing(),
+                                 .wants_trailers = head.takes_trailers()};
+  http::FieldList& fields = outgoing.fields;
+
+  const bool narrows_codings = rules.credential != nullptr || rules.counts_decoded_bytes;
+  const std::optional<std::uint64_t> forwards = max_forwards(head);
+  std::string storage;
+  for (const http::Field& field : head.fields()) {
+    const std::string_view name = canonical_name(field, storage);
+    if (is_per_hop(head, field, name) || (forwards && name == "max-forwards")) continue;
+    if (narrows_codings && (name == "accept-encoding" || name == "grpc-accept-encoding")) continue;
+    if (rules.counts_decoded_bytes && name == "sec-websocket-extensions") continue;
+    if (may_leave(name, rules) || (!rules.dropped_body && belongs_to_body(head, field)))
+      fields.add(field.name, field.value);
+  }
+  if (forwards && may_leave("max-forwards", rules))
+    fields.add_copy("Max-Forwards", std::to_string(*forwards - 1));
+  if (narrows_codings) fields.add_copy("Accept-Encoding", countable_codings(head, rules));
+  if (narrows_codings && http::is_grpc(head)) fields.add("grpc-accept-encoding", "identity");
+  if (rules.credential != nullptr) rules.credential->add_to(fields);
+  if (request.kind == policy::Request::Kind::websocket) {
+    fields.add("Connection", "Upgrade");
+    fields.add("Upgrade", "websocket");
+  }
+  return outgoing;
+}
+
+http::FieldList forward_request_trailers(const http::Trailers& trailers, const RequestRules& rules) {
+  http::FieldList fields;
+  std::string storage;
+  for (const http::Field& field : trailers.fields()) {
+    const std::string_view name = canonical_name(field, storage);
+    // Some servers merge trailers into the head, where this one has been narrowed.
+    if (name.ends_with("accept-encoding")) continue;
+    if (!is_per_hop(trailers, field, name) && may_leave(name, rules)) fields.add(field.name, field.value);
+  }
+  return fields;
+}
+
+http::OutgoingResponse forward_response(const http::ResponseHead& head, const ResponseRules& rules) {
+  http::OutgoingResponse outgoing{head.status(), head.reason(), arriving_fields(head, rules), head.framing(),
+                                  head.omitted_length()};
+  if (rules.left_origin) {
+    // A browser would run the other origin's scripts as those of the one that it asked for.
+    outgoing.fields.add("Content-Security-Policy", "sandbox");
+  }
+  return outgoing;
+}
+
+http::FieldList forward_response_trailers(const http::Trailers& trailers, const ResponseRules& rules) {
+  return arriving_fields(trailers, {.credential = rules.credential,
+                                    .left_origin = rules.left_origin,
+                                    .drop_cookies = true,
+                                    .drop_location = true});
+}
+
+std::optional<std::uint64_t> max_forwards(const http::RequestHead& head) {
+  if (head.method() != "OPTIONS" && head.method() != "TRACE") return std::nullopt;
+  return base::parse_unsigned(head.find("max-forwards").value_or(""));
+}
+
+std::string reflect(const http::RequestHead& head) {
+  std::string text = std::string(head.method()) + " " + std::string(head.target()) +
+                     (head.is_http_1_1() ? " HTTP/1.1\r\n" : " HTTP/1.0\r\n");
+  std::string storage;
+  for (const http::Field& field : head.fields()) {
+    const std::string_view name = canonical_name(field, storage);
+    if (!is_credential(name) && !name.starts_with("proxy-"))
+      http::append_field(text, field.name, field.value);
+  }
+  return text + "\r\n";
+}
+
+bool content_type_allowed(const http::ResponseHead& head, const std::vector<std::string>& patterns) {
+  bool typed = false;
+  for (std::string_view item : head.items("content-type")) {
+    const std::string type = base::to_lower(base::trim(base::take_until(item, ';')));
+    if (type.find('/') == std::string::npos) continue;  // The rest of a quoted parameter.
+    if (!matches_any(patterns, type)) return false;
+    typed = true;
+  }
+  return typed || matches_any(patterns, "application/octet-stream");
+}
+
+bool authenticates_connection(const http::RequestHead& head) {
+  return std::ranges::any_of(head.fields(), [](const http::Field& field) {
+    return field.key == "authorization" && (base::starts_with_ignoring_case(field.value, "NTLM") ||
+                                            base::starts_with_ignoring_case(field.value, "Negotiate"));
+  });
+}
+
+}  // namespace sallyport::proxy

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "proxy/egress/download.hpp"
+#include "proxy/egress/downstream.hpp"
+#include "proxy/egress/path.hpp"
+#include "proxy/egress/upload.hpp"
+#include "proxy/upstream/origin_stream.hpp"
+
+namespace sallyport::proxy {
+
+/// An HTTP request and its response, between any front end and any origin.
+class HttpTransfer final : public Transfer {
+ public:
+  /// With `always_follow`, redirects are followed whatever the rule says of them.
+  HttpTransfer(Transaction& transaction, const http::RequestHead& head, Downstream& client,
+               bool always_follow = false);
+
+  /// Takes the request down the path. After a failure, the client may have had a part of the response.
+  Awaitable<Failure> run(policy::Url url);
+
+  Result<bool> screen(const Admission& admission) override;
+  UpstreamNeeds needs(const Admission& admission) const override;
+  Awaitable<NextRoute> relay(const Route& route, Upstream upstream) override;
+
+ private:
+  Awaitable<Result<bool>> await_response(const Admission& admission);
+  Result<bool> take_final_head(const Admission& admission);
+  bool prepare_retry(const Admission& admission);
+  Failure unanswered() const;
+
+  Awaitable<NextRoute> handle_redirect(const Admission& admission);
+  policy::RedirectMode redirect_mode(const Admission& admission) const;
+
+  void send_response_head(const Admission& admission, bool without_body);
+  Awaitable<Failure> pass_on_response(const Admission& admission);
+  Awaitable<Failure> switch_protocols(const Admission& admission);
+  bool origin_wants_upload() const;
+
+  // Each moves what it can without waiting, and returns whether that was anything.
+  Result<bool> pump_upload(const Admission& admission);
+  Result<bool> pump_download(Download& download, const Admission& admission);
+  /// Counts what has been queued for the origin, before it leaves, and what has come, before it is passed on.
+  Failure count_traffic();
+
+  TimePoint round_deadline(const Admission& admission, bool moved);
+  bool has_client_left();
+  Failure wait_failure(std::string_view timeout_type) const;
+  Failure with_reset_code(Failure failed) const;
+  void skip_body(const Admission& admission);
+  void release_origin(const Admission& admission);
+  RequestRules request_rules(const Admission& admission) const;
+
+  Transaction& transaction_;
+  const http::RequestHead& head_;
+  Downstream& client_;
+  Upload upload_;
+  /// The one that was sent, which a reload does not change.
+  std::shared_ptr<const Credential> credential_;
+  std::unique_ptr<OriginStream> origin_;
+  http::ResponseHead response_;
+  /// The judged target of a redirect that goes to the client.
+  std::string location_;
+  TimePoint last_moved_;
+  unsigned interim_responses_ = 0;
+  unsigned retries_ = 0;
+  const bool always_follow_;
+  bool http1_only_;
+  bool left_origin_ = false;
+  bool client_half_closed_ = false;
+};
+
+/// Queues the answer to an OPTIONS or a TRACE that goes no further than the proxy.
+void answer_as_final_recipient(const http::RequestHead& head, Downstream& client);
+
+}  // namespace sallyport::proxy

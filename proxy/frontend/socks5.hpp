@@ -1,0 +1,10 @@
+#pragma once
+
+#include "proxy/frontend/client.hpp"
+
+namespace sallyport::proxy {
+
+/// Serves one SOCKS5 CONNECT. The user and the password are a role and its token.
+Awaitable<Sequel> serve_socks5(Client& client);
+
+}  // namespace sallyport::proxy

@@ -1,0 +1,8 @@
+sallyport_library(sallyport_proxy_tls
+  contexts.cpp
+  first_bytes.cpp
+  inspection_ca.cpp
+  openssl.cpp
+  tls_transport.cpp)
+target_link_libraries(sallyport_proxy_tls
+  PUBLIC sallyport_proxy_io PRIVATE OpenSSL::SSL)
