@@ -1,3 +1,5 @@
-add_executable(bench_load load.cpp)
-target_link_libraries(bench_load PRIVATE sallyport_base OpenSSL::SSL Threads::Threads)
+pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
+
+add_executable(bench_load connection.cpp http2_client.cpp load.cpp)
+target_link_libraries(bench_load PRIVATE sallyport_base OpenSSL::SSL PkgConfig::nghttp2 Threads::Threads)
 set_target_properties(bench_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

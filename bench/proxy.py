@@ -1,34 +1,36 @@
-"""Sallyport beside Squid, Tinyproxy and nginx, in interleaved rounds. Start it with bench/run."""
+"""Sallyport beside Squid, Tinyproxy, nginx, mitmproxy and another build of itself, in interleaved rounds. Start it
+with bench/run."""
 import argparse
+import functools
 import socket
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from stage import BULK, BULK_BYTES, IDLE, PLAIN, SMALL, TLS, Running, Stage, stage
+from stage import BULK, BULK_BYTES, HTTP2, IDLE, PLAIN, PROGRAM, SMALL, TLS, Running, Stage, open_tunnel, stage
 
 Figures = dict[str, float]
-LARGE = "Sallyport, 100,000 names"
+Starters = dict[str, Callable[[], Running]]
+OURS, BASELINE = "Sallyport", "Baseline"
+# Sallyport again, at the simpler work that a row is compared with.
+SIMPLER = "Sallyport, simpler work"
+PEERS = ["Squid", "Tinyproxy", "nginx", "mitmproxy"]
+# Slow programs get this fraction of the requests, so that they do not take up the whole run.
+SHARES = {"Tinyproxy": 0.1, "mitmproxy": 0.03}
+ROWS = ["get", "large", "setup", "bulk", "inspected", "h2", "h2-origin", "idle", "latency", "start"]
+MANY_NAMES = 100_000
 IDLE_TUNNELS = 3000
 
 
-def interleave(proxies: dict[str, Running], rounds: int, measure: Callable[[str, Running], float]) -> Figures:
-    """The median for each proxy. A first round warms up and is not counted."""
-    samples: dict[str, list[float]] = {name: [] for name in proxies}
-    for number in range(rounds + 1):
-        for name in list(proxies)[::-1 if number % 2 else 1]:
-            samples[name].append(measure(name, proxies[name]))
-    return {name: median(values[1:]) for name, values in samples.items()}
-
-
-def per_cpu_second(lab: Stage, proxies: dict[str, Running], rounds: int, mode: str, connections: int, count: int,
-                   origin: str, amount: int = 0) -> Figures:
-    def measure(name: str, proxy: Running) -> float:
-        share = count // 10 if name == "Tinyproxy" and count > 100 else count
-        before = proxy.cpu_seconds()
-        lab.load(mode, proxy, connections, share, origin, amount)
-        return share / (proxy.cpu_seconds() - before)
-    return interleave(proxies, rounds, measure)
+@dataclass
+class Load:
+    """The arguments of bench_load."""
+    mode: str
+    connections: int
+    count: int
+    origin: str
+    amount: int = 0
 
 
 def idle_memory(lab: Stage, proxy: Running) -> float:
@@ -37,9 +39,7 @@ def idle_memory(lab: Stage, proxy: Running) -> float:
     before, hello, held = proxy.memory(), (lab.folder / "hello").read_bytes(), []
     for _ in range(IDLE_TUNNELS):
         client = socket.create_connection(("127.0.0.1", proxy.port))
-        client.sendall(f"CONNECT {IDLE} HTTP/1.1\r\nHost: {IDLE}\r\n\r\n".encode())
-        if b" 200 " not in client.recv(4096):
-            raise SystemExit("a tunnel was refused")
+        open_tunnel(client, IDLE)
         client.sendall(hello)
         origin, _ = lab.idle_origin.accept()
         origin.recv(4096)
@@ -51,16 +51,6 @@ def idle_memory(lab: Stage, proxy: Running) -> float:
     for connection in held:
         connection.close()
     return grown / IDLE_TUNNELS / 1024
-
-
-def latency(lab: Stage, proxies: dict[str, Running], rounds: int) -> list[Figures]:
-    tails: dict[str, list[int]] = {name: [] for name in proxies}
-
-    def measure(name: str, proxy: Running) -> float:
-        middle, tail = lab.load("get", proxy, 16, 4000, PLAIN, 2000)
-        tails[name].append(tail)
-        return middle
-    return [interleave(proxies, rounds, measure), {name: median(values[1:]) for name, values in tails.items()}]
 
 
 def chart(ratios: Figures) -> str:
@@ -79,43 +69,145 @@ def chart(ratios: Figures) -> str:
         f'<text x="{240 + scale:.0f}" y="{height - 12}" text-anchor="middle">Squid</text></svg>\n'])
 
 
+class Comparison:
+    """Each row is a method that prints its lines of the table."""
+
+    def __init__(self, lab: Stage, options: argparse.Namespace) -> None:
+        self.lab, self.options = lab, options
+        self.columns = [OURS, *([BASELINE] if options.baseline else []), *options.peers, SIMPLER]
+        self.against_squid: Figures = {}
+
+    def builds(self, names: int = 10) -> Starters:
+        programs = {OURS: PROGRAM, BASELINE: self.options.baseline}
+        return {name: functools.partial(self.lab.sallyport, names, program) for name, program in programs.items()}
+
+    def chosen(self, starters: Starters) -> Starters:
+        return {name: start for name, start in starters.items() if name in self.columns}
+
+    def interleave(self, names: list[str], measure: Callable[[str], list[float]]) -> list[Figures]:
+        """For each value that `measure` returns, every contender's median. A first round only warms up."""
+        samples: dict[str, list[list[float]]] = {name: [] for name in names}
+        for number in range(self.options.rounds + 1):
+            for name in names[::-1 if number % 2 else 1]:
+                samples[name].append(measure(name))
+        return [{name: median(sample[index] for sample in samples[name][1:]) for name in names}
+                for index in range(len(samples[OURS][0]))]
+
+    def under_load(self, starters: Starters, measure: Callable[[str, Running], list[float]]) -> list[Figures]:
+        proxies = {name: start() for name, start in self.chosen(starters).items()}
+        figures = self.interleave(list(proxies), lambda name: measure(name, proxies[name]))
+        for proxy in proxies.values():
+            proxy.stop()
+        return figures
+
+    def per_cpu_second(self, starters: Starters, usual: Load, exceptions: dict[str, Load] | None = None) -> Figures:
+        def measure(name: str, proxy: Running) -> list[float]:
+            load = (exceptions or {}).get(name, usual)
+            count = max(load.connections, int(load.count * self.options.scale * SHARES.get(name, 1)))
+            before = proxy.cpu_seconds()
+            self.lab.load(load.mode, proxy, load.connections, count, load.origin, load.amount)
+            return [count / (proxy.cpu_seconds() - before)]
+        return self.under_load(starters, measure)[0]
+
+    def report(self, work: str, figures: Figures, digits: int = 0, charted_as: str = "") -> None:
+        def cell(name: str) -> str:
+            if name not in figures:
+                return ""
+            ratio = f" ({figures[OURS] / figures[name]:.2f}x)" if name != OURS and figures[name] else ""
+            return f"{figures[name]:,.{digits}f}{ratio}"
+        print(f"| {work} | " + " | ".join(map(cell, self.columns)) + " |", flush=True)
+        if charted_as and "Squid" in figures:
+            self.against_squid[charted_as] = figures[OURS] / figures["Squid"]
+
+    def tunnellers(self) -> Starters:
+        return {**self.builds(), "Squid": self.lab.squid, "Tinyproxy": self.lab.tinyproxy}
+
+    def get(self) -> None:
+        figures = self.per_cpu_second({**self.tunnellers(), "nginx": self.lab.nginx}, Load("get", 64, 30_000, PLAIN))
+        self.report("1 KiB GETs per CPU-second", figures, charted_as="GETs per CPU-second")
+
+    def large(self) -> None:
+        starters: Starters = {**self.builds(MANY_NAMES), SIMPLER: self.lab.sallyport}
+        self.report(f"The same with {MANY_NAMES:,} names (simpler: 10)",
+                    self.per_cpu_second(starters, Load("get", 64, 30_000, PLAIN)))
+
+    def setup(self) -> None:
+        work = "Tunnel set-ups per CPU-second"
+        self.report(work, self.per_cpu_second(self.tunnellers(), Load("tunnel", 64, 6000, SMALL, 1024)),
+                    charted_as=work)
+
+    def bulk(self) -> None:
+        rates = self.per_cpu_second(self.tunnellers(), Load("tunnel", 4, 8, BULK, BULK_BYTES))
+        self.report("Tunnel MB per CPU-second", {name: rate * BULK_BYTES / 1e6 for name, rate in rates.items()},
+                    charted_as="Tunnel bytes per CPU-second")
+
+    def inspected(self) -> None:
+        starters: Starters = {**self.builds(), "Squid": functools.partial(self.lab.squid, bump=True)}
+        self.report("Inspected HTTPS GETs per CPU-second", self.per_cpu_second(starters, Load("tls", 64, 30_000, TLS)),
+                    charted_as="Inspected GETs per CPU-second")
+
+    def over_http2(self, origin: str, more: Starters) -> Figures:
+        """64 requests are open at once, as in the other rows."""
+        starters: Starters = {**self.builds(), SIMPLER: self.lab.sallyport, "mitmproxy": self.lab.mitmproxy, **more}
+        if self.options.baseline and not self.lab.offers_http2(self.options.baseline):
+            del starters[BASELINE]
+        return self.per_cpu_second(starters, Load("h2", 8, 30_000, origin, 8), {
+            SIMPLER: Load("tls", 64, 30_000, TLS), "nginx": Load("h2-direct", 8, 30_000, origin, 8)})
+
+    def h2(self) -> None:
+        self.report("Inspected HTTP/2 GETs to an HTTP/1.1 origin, per CPU-second (simpler: all HTTP/1.1)",
+                    self.over_http2(TLS, {"nginx": self.lab.nginx_http2}))
+
+    def h2_origin(self) -> None:
+        self.report("Inspected HTTP/2 GETs to an HTTP/2 origin, per CPU-second (simpler: all HTTP/1.1)",
+                    self.over_http2(HTTP2, {}))
+
+    def idle(self) -> None:
+        starters = self.chosen({**self.builds(), "Squid": self.lab.squid})
+        figures = {name: idle_memory(self.lab, start()) for name, start in starters.items()}
+        self.report("KiB per idle tunnel", figures, 2)
+        if "Squid" in figures:
+            self.against_squid["Idle tunnels per MB"] = figures["Squid"] / figures[OURS]
+
+    def latency(self) -> None:
+        def measure(name: str, proxy: Running) -> list[float]:
+            return [*self.lab.load("get", proxy, 16, max(100, int(4000 * self.options.scale)), PLAIN, 2000)]
+        percentiles = self.under_load({**self.tunnellers(), "nginx": self.lab.nginx}, measure)
+        for name, figures in zip(("p50", "p99"), percentiles):
+            self.report(f"{name} at 2,000 GETs a second, microseconds", figures)
+
+    def start(self) -> None:
+        starters = self.chosen({**self.builds(MANY_NAMES), SIMPLER: self.lab.sallyport})
+
+        def measure(name: str) -> list[float]:
+            proxy = starters[name]()
+            proxy.stop()
+            return [proxy.start_seconds]
+        self.report(f"Seconds to start with {MANY_NAMES:,} names (simpler: 10)",
+                    self.interleave(list(starters), measure)[0], 2)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the requests of a round by this")
+    parser.add_argument("--baseline", type=Path, metavar="PATH", help="another sallyport, to run in every row")
+    parser.add_argument("--only", nargs="+", choices=ROWS, default=ROWS, metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, metavar="PEER",
+                        help="only these, or none, of " + ", ".join(PEERS))
+    parser.add_argument("--chart", type=Path, help="write an SVG chart of the ratios to Squid here")
     options = parser.parse_args()
-    rounds, ratios = options.rounds, {}
-    columns = ["Sallyport", "Squid", "Tinyproxy", "nginx", LARGE]
-    print("| Work | " + " | ".join(columns) + " |\n" + "|---" * (len(columns) + 1) + "|")
-
-    def report(work: str, figures: Figures, digits: int = 0) -> float:
-        cells = [f"{figures[name]:,.{digits}f}" if name in figures else "" for name in columns]
-        print(f"| {work} | " + " | ".join(cells) + " |", flush=True)
-        return figures["Sallyport"] / figures.get("Squid", 1)
 
     with stage() as lab:
-        proxies = {"Sallyport": lab.sallyport(), "Squid": lab.squid(), "Tinyproxy": lab.tinyproxy()}
-        relays = {**proxies, "nginx": lab.nginx()}
-        everyone = {LARGE: lab.sallyport(100_000), **relays}
-        ratios["GETs per CPU-second"] = report(
-            "1 KiB GETs per CPU-second", per_cpu_second(lab, everyone, rounds, "get", 64, 30_000, PLAIN))
-        ratios["Tunnel set-ups per CPU-second"] = report(
-            "Tunnel set-ups per CPU-second", per_cpu_second(lab, proxies, rounds, "tunnel", 64, 6000, SMALL, 1024))
-        bulk = per_cpu_second(lab, proxies, rounds, "tunnel", 4, 8, BULK, BULK_BYTES)
-        ratios["Tunnel bytes per CPU-second"] = report(
-            "Tunnel MB per CPU-second", {name: rate * BULK_BYTES / 1e6 for name, rate in bulk.items()})
-        bumping = {"Sallyport": proxies["Sallyport"], "Squid": lab.squid(bump=True)}
-        ratios["Inspected GETs per CPU-second"] = report(
-            "Inspected HTTPS GETs per CPU-second", per_cpu_second(lab, bumping, rounds, "tls", 64, 30_000, TLS))
-        fresh: dict[str, Callable[[], Running]] = {"Sallyport": lab.sallyport, "Squid": lab.squid}
-        ratios["Idle tunnels per MB"] = 1 / report(
-            "KiB per idle tunnel", {name: idle_memory(lab, start()) for name, start in fresh.items()}, 1)
-        for name, figures in zip(("p50", "p99"), latency(lab, relays, rounds)):
-            report(f"{name} at 2,000 GETs a second, microseconds", figures)
-        report("Seconds to start", {name: everyone[name].start_seconds for name in ("Sallyport", LARGE)}, 2)
-    print("\nAgainst Squid: " + "; ".join(f"{label} {ratio:.2f}x" for label, ratio in ratios.items()))
+        comparison = Comparison(lab, options)
+        print("In brackets: Sallyport's figure divided by that one.\n")
+        print("| Work | " + " | ".join(comparison.columns) + " |\n" + "|---" * (len(comparison.columns) + 1) + "|")
+        for row in options.only:
+            getattr(comparison, row.replace("-", "_"))()
     if options.chart:
-        options.chart.write_text(chart(ratios))
+        if not comparison.against_squid:
+            raise SystemExit("there is nothing to chart: no row was compared with Squid")
+        options.chart.write_text(chart(comparison.against_squid))
 
 
 if __name__ == "__main__":

@@ -4,29 +4,42 @@ import os
 import resource
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab import BUILD, PUBLIC
 from lab.dns import Dns
 from lab.pki import Authority
-from lab.wire import client_hello
+from lab.wire import Wire, client_hello, request
 from lab.world import in_world, require_lab
 
 CLIENT_CORE, PROXY_CORE = sorted(os.sched_getaffinity(0))[:2]
-LOAD = BUILD / "bench/bench_load"
+PROGRAM, LOAD = BUILD / "sallyport", BUILD / "bench/bench_load"
 BULK_BYTES = 256 << 20
 # The origins, by what they serve.
-PLAIN, TLS = "ok.example:80", "api.example:8443"
+PLAIN, TLS, HTTP2 = "ok.example:80", "api.example:8443", "api.example:8444"
 SMALL, BULK, IDLE = "ok.example:443", "ok.example:444", "ok.example:445"
 PORTS = [80, 443, 444, 445, 8443]
 NGINX = """daemon off; master_process off; pid %s.pid; error_log stderr; events { worker_connections 4096; }
 http { client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
        access_log off; keepalive_requests 1000000000; keepalive_timeout 1h; %s }"""
+
+
+def require(holds: object, what: str) -> None:
+    if not holds:
+        raise RuntimeError(what)
+
+
+def wait_for(condition: Callable[[], bool], otherwise: str) -> None:
+    deadline = time.monotonic() + 10
+    while not condition():
+        require(time.monotonic() < deadline, otherwise)
+        time.sleep(0.02)
 
 
 @dataclass
@@ -35,6 +48,14 @@ class Running:
     process: "subprocess.Popen[bytes]"
     start_seconds: float
 
+    @property
+    def admin_port(self) -> int:
+        return self.port + 1
+
+    @property
+    def socks_port(self) -> int:
+        return self.port + 2
+
     def cpu_seconds(self) -> float:
         """Of all threads, ended ones too. The id is what clock_getcpuclockid(3) makes."""
         return time.clock_gettime(~self.process.pid << 3 | 2)
@@ -42,9 +63,41 @@ class Running:
     def memory(self) -> int:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * resource.getpagesize()
 
+    def admin(self, path: str) -> bytes:
+        with Wire(socket.create_connection(("127.0.0.1", self.admin_port))) as wire:
+            response = wire.send(request(path, Host="admin")).response()
+        require(response.status == 200, f"{path} gave {response.status}")
+        return bytes(response.body)
+
+    def await_ready(self) -> None:
+        """Until Sallyport has opened all of its ports."""
+        def is_ready() -> bool:
+            with contextlib.suppress(ConnectionRefusedError, RuntimeError):
+                return bool(self.admin("/readyz"))
+            return False
+        wait_for(is_ready, "the proxy did not become ready")
+
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+def on_proxy_core(command: Sequence[object]) -> list[str]:
+    return ["taskset", "-c", str(PROXY_CORE), *map(str, command)]
+
+
+def open_tunnel(client: socket.socket, authority: str) -> None:
+    client.sendall(f"CONNECT {authority} HTTP/1.1\r\nHost: {authority}\r\n\r\n".encode())
+    require(b" 200 " in client.recv(4096), f"a tunnel to {authority} was refused")
+
+
+def inspected(client: socket.socket, authority: str) -> ssl.SSLSocket:
+    """Opens a tunnel and starts TLS in it, offering HTTP/2. The certificate is not what is being measured."""
+    open_tunnel(client, authority)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.set_alpn_protocols(["h2", "http/1.1"])
+    return context.wrap_socket(client, server_hostname=authority.partition(":")[0])
 
 
 class Stage:
@@ -54,10 +107,9 @@ class Stage:
         self.dns = Dns()
         self.dns.set("*", PUBLIC, ttl=300)
         (folder / "hello").write_bytes(client_hello("ok.example"))
-        subprocess.run([BUILD / "sallyport", "ca", "init", folder / "inspect"], check=True, stdout=subprocess.DEVNULL)
-        pem = self.authority.issue("api.example")
+        subprocess.run([PROGRAM, "ca", "init", folder / "inspect"], check=True, stdout=subprocess.DEVNULL)
         origin = self.nginx_command("origin", f"""server {{ listen 80 backlog=4096; listen 8443 ssl;
-            ssl_protocols TLSv1.3; ssl_certificate {pem}; ssl_certificate_key {pem}; return 200 "{'x' * 1024}"; }}""")
+            listen 8444 ssl http2; {self.nginx_tls("api.example")} return 200 "{'x' * 1024}"; }}""")
         with in_world():
             for command in (origin, [LOAD, "origin", 443, 1024], [LOAD, "origin", 444, BULK_BYTES]):
                 subprocess.Popen([str(word) for word in command])
@@ -70,26 +122,44 @@ class Stage:
     def nginx_command(self, name: str, servers: str) -> list[object]:
         return ["nginx", "-e", "stderr", "-p", self.folder, "-c", self.write(f"{name}.conf", NGINX % (name, servers))]
 
-    def start(self, command: list[object]) -> Running:
+    def nginx_tls(self, *names: str) -> str:
+        pem = self.authority.issue(*names)
+        return f"ssl_protocols TLSv1.3; ssl_certificate {pem}; ssl_certificate_key {pem};"
+
+    def start(self, command: list[object], stderr: int | None = None) -> Running:
+        """The command listens on `next_port`, and may use the two ports after it."""
         port, began = self.next_port, time.monotonic()
-        self.next_port += 2
+        self.next_port += 3
         log = self.folder / f"{port}.err"
-        process = subprocess.Popen(["taskset", "-c", str(PROXY_CORE), *map(str, command)], stderr=log.open("w"))
+        with log.open("w") as file:
+            process = subprocess.Popen(on_proxy_core(command), stderr=file if stderr is None else stderr)
         while True:
             if process.poll() is not None or time.monotonic() > began + 60:
-                raise SystemExit(f"{command[0]} did not start: {log.read_text()}")
+                raise RuntimeError(f"{command[0]} did not start: {log.read_text()}")
             with contextlib.suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
                 return Running(port, process, time.monotonic() - began)
             time.sleep(0.005)
 
-    def sallyport(self, names: int = 10, workers: int = 1) -> Running:
+    def policy(self, names: int = 10) -> Path:
         others = "".join(f"      - host{number}.team{number % 97}.example\n" for number in range(names - 2))
-        policy = self.write(f"{names}.yaml", f"""version: 1\nroles:\n  default:\n    allow:\n{others}\
-      - {{host: ok.example, ports: {PORTS}}}\n      - {{host: api.example, ports: [8443], inspect: true}}\n""")
-        return self.start([BUILD / "sallyport", "serve", "--policy", policy, "--workers", workers,
-                           "--listen", f"127.0.0.1:{self.next_port}", "--admin", f"127.0.0.1:{self.next_port + 1}",
-                           "--audit-log", self.folder / f"{self.next_port}.log", "--inspect-ca",
-                           self.folder / "inspect", "--upstream-ca", self.authority.path])
+        return self.write(f"{names}.yaml", f"""version: 1\nroles:\n  default:\n    allow:\n{others}\
+      - {{host: ok.example, ports: {PORTS}}}\n      - {{host: api.example, ports: [8443, 8444], inspect: true}}\n""")
+
+    def serve_command(self, policy: Path, program: Path = PROGRAM, workers: int = 1) -> list[object]:
+        return [program, "serve", "--policy", policy, "--workers", workers,
+                "--listen", f"127.0.0.1:{self.next_port}", "--admin", f"127.0.0.1:{self.next_port + 1}",
+                "--audit-log", self.folder / f"{self.next_port}.log", "--inspect-ca", self.folder / "inspect",
+                "--upstream-ca", self.authority.path]
+
+    def sallyport(self, names: int = 10, program: Path = PROGRAM) -> Running:
+        return self.start(self.serve_command(self.policy(names), program))
+
+    def offers_http2(self, program: Path) -> bool:
+        proxy = self.sallyport(program=program)
+        with socket.create_connection(("127.0.0.1", proxy.port)) as client, inspected(client, TLS) as secured:
+            chosen = secured.selected_alpn_protocol()
+        proxy.stop()
+        return chosen == "h2"
 
     def squid(self, bump: bool = False) -> Running:
         port, certificates = self.next_port, self.folder / f"{self.next_port}.certificates"
@@ -124,10 +194,27 @@ class Stage:
             server {{ listen 127.0.0.1:{self.next_port} backlog=4096; location / {{
                 proxy_pass http://origin; proxy_http_version 1.1; proxy_set_header Connection ""; }} }}"""))
 
-    def load(self, mode: str, proxy: Running, connections: int, count: int, origin: str, amount: int) -> list[int]:
-        """The 50th and 99th percentile of latency, in microseconds."""
-        words = [LOAD, mode, proxy.port, connections, count, origin, amount, self.folder / "hello"]
-        return [int(line) for line in subprocess.check_output([str(word) for word in words], timeout=300).split()]
+    def nginx_http2(self) -> Running:
+        """Ends HTTP/2 and TLS, and relays over kept-alive TLS connections. nginx speaks only HTTP/1.1 to origins."""
+        return self.start(self.nginx_command("http2", f"""
+            upstream origin {{ server {PUBLIC}:8443; keepalive 128; keepalive_requests 1000000000; }}
+            server {{ listen 127.0.0.1:{self.next_port} ssl http2; {self.nginx_tls("api.example")} location / {{
+                proxy_pass https://origin; proxy_ssl_protocols TLSv1.3; proxy_http_version 1.1;
+                proxy_set_header Connection ""; }} }}"""))
+
+    def mitmproxy(self) -> Running:
+        # Unless it connects lazily, it offers the client only the protocol that the origin chose.
+        settings = [f"confdir={self.folder}/mitmproxy", f"ssl_verify_upstream_trusted_ca={self.authority.path}",
+                    "connection_strategy=lazy", "upstream_cert=false"]
+        return self.start(["mitmdump", "--quiet", "--listen-host", "127.0.0.1", "--listen-port", self.next_port,
+                           *(word for setting in settings for word in ("--set", setting))])
+
+    def load(self, mode: str, proxy: Running, connections: int, count: int, origin: str, amount: int,
+             timeout: float = 300) -> list[int]:
+        """The 50th and 99th percentile of latency, in microseconds. load.cpp explains the arguments."""
+        port = proxy.socks_port if mode == "socks" else proxy.port
+        words = [LOAD, mode, port, connections, count, origin, amount, self.folder / "hello"]
+        return [int(line) for line in subprocess.check_output([str(word) for word in words], timeout=timeout).split()]
 
 
 @contextlib.contextmanager

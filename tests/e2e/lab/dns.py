@@ -43,7 +43,7 @@ class Dns:
         self.queries = []  # (name, type, transport)
 
     def set(self, name, *addresses, **options):
-        """The name "*" answers for every name that has no script."""
+        """The name "*.example" answers for names one label below that have no script, and "*" for all others."""
         self.scripts[name] = Script(addresses, **options)
 
     def asked(self, name, kind="A"):
@@ -73,7 +73,7 @@ class Dns:
         kind = TYPES.get(code)
         self.queries.append((name, kind, transport))
 
-        script = self.scripts.get(name) or self.scripts.get("*")
+        script = self.scripts.get(name) or self.scripts.get("*." + name.partition(".")[2]) or self.scripts.get("*")
         flags, records = 0x8180, []
         if script is None:
             script, flags = Script(()), flags | NXDOMAIN
