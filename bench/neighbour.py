@@ -80,7 +80,8 @@ class Scenarios:
 
     def reload(self, proxy: Running, text: str) -> None:
         self.lab.write("neighbour.new", text).replace(self.policy)
-        proxy.process.send_signal(signal.SIGHUP)
+        # In the abuser's child, Popen.send_signal would take the proxy for dead and do nothing.
+        os.kill(proxy.process.pid, signal.SIGHUP)
 
     def tail_ms(self, proxy: Running, mode: str, seconds: float) -> float:
         rate = 200 if mode == "names" else 500
@@ -97,10 +98,11 @@ class Scenarios:
             loud = self.tail_ms(proxy, mode, seconds)
             busy = (proxy.cpu_seconds() - cpu) / (time.monotonic() - began)
             done = result()
-        passed = loud <= max(ALLOWED_FACTOR * quiet, ALLOWED_MS)
-        verdict = "ok" if passed else "FAILED"
+        verdict = "ok" if loud <= max(ALLOWED_FACTOR * quiet, ALLOWED_MS) else "FAILED"
+        if quiet > ALLOWED_MS:
+            verdict = "FAILED: the machine is too busy to tell"
         print(f"| {name} | {quiet:.2f} | {loud:.2f} | {busy:.0%} | {verdict} | {done} |", flush=True)
-        return passed
+        return verdict == "ok"
 
     def stalled_log(self, name: str) -> bool:
         def reloads(proxy: Running, deadline: float) -> str:
