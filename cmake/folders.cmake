@@ -12,7 +12,8 @@ function(sallyport_expose target folder)
   file(MAKE_DIRECTORY ${parent})
   file(RELATIVE_PATH source ${parent} ${folder})
   file(CREATE_LINK ${source} ${link} SYMBOLIC)
-  target_include_directories(${target} PUBLIC ${view})
+  set_property(TARGET ${target} APPEND PROPERTY INCLUDE_DIRECTORIES ${view})
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${view})
 endfunction()
 
 # sallyport_library(NAME SOURCE...) makes a library of the current folder.

@@ -3,6 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/jail_programs.cmake)
 
 # Each folder is a library, and may use only those before it. These make sallyport-runner.
 add_subdirectory(system)
+add_subdirectory(protocol)
 add_subdirectory(init)
 add_subdirectory(quota)
 add_subdirectory(egress)

@@ -1,13 +1,18 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# sallyport_unit_tests(NAME LIBRARY SOURCE...) makes one GoogleTest program for a source folder.
-function(sallyport_unit_tests name library)
+# sallyport_test_program(NAME LIBRARY SOURCE...) makes a GoogleTest program.
+function(sallyport_test_program name library)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE ${library} GTest::gtest_main)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support)
   target_compile_options(${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+# sallyport_unit_tests(NAME LIBRARY SOURCE...) makes one for a source folder, and runs each of its tests.
+function(sallyport_unit_tests name library)
+  sallyport_test_program(${name} ${library} ${ARGN})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 endfunction()
 

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "sandbox-runner/jail/jailer.hpp"
 #include "sandbox-runner/qualify/qualify.hpp"
+#include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner::cli {
 namespace {
@@ -58,14 +59,14 @@ Streams standard_streams() {
   return {STDIN_FILENO, write_to(STDOUT_FILENO), write_to(STDERR_FILENO), same};
 }
 
-Fd make_folder(const std::string& path) {
+base::Result<Fd> make_folder(const std::string& path) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
     ::mkdir(path.substr(0, end).c_str(), 0777);
   }
   const std::string step = "write to the --output folder " + base::quote(path);
-  must(::access(path.c_str(), W_OK), step);
-  return Fd(must(open_folder(AT_FDCWD, path).release(), step));
+  RETURN_IF_ERROR(check(::access(path.c_str(), W_OK), step));
+  return check_fd(open_folder(AT_FDCWD, path).release(), step);
 }
 
 std::string ending_limit(const Report& report) {
@@ -117,12 +118,14 @@ int exit_code(const Report& report) {
   return report.exit_code.value_or(exit_limit);
 }
 
-Report run_and_collect(RunOptions& options) {
-  const auto plan = Plan::make(std::move(options.spec));
-  if (!plan) throw Failure(plan.error().message);
-  const Fd destination = options.output.empty() ? Fd() : make_folder(options.output);
+base::Result<Report> run_and_collect(RunOptions& options) {
+  ASSIGN_OR_RETURN(const Plan plan, Plan::make(std::move(options.spec)));
+  Fd destination;
+  if (!options.output.empty()) {
+    ASSIGN_OR_RETURN(destination, make_folder(options.output));
+  }
   cancel_on_signals();
-  auto [report, outputs] = Jailer().run(*plan, standard_streams(), *cancellation);
+  auto [report, outputs] = Jailer().run(plan, standard_streams(), *cancellation);
   if (destination && outputs) {
     auto collection = collect_outputs(outputs.get(), destination.get(), {.bytes = report.limits.disk});
     if (collection) {
@@ -153,10 +156,10 @@ int run(RunOptions options) {
     return exit_no_jail;
   }
   Report report{.limits = options.spec.limits, .runtime = options.spec.runtime};
-  try {
-    report = run_and_collect(options);
-  } catch (const Failure& failure) {
-    report.error = failure.what();
+  if (auto ran = run_and_collect(options)) {
+    report = std::move(*ran);
+  } else {
+    report.error = ran.error().message;
   }
   explain(report);
   if (!file || base::write_all(file.get(), to_json(report) + "\n")) return exit_code(report);

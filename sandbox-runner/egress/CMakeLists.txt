@@ -1,2 +1,2 @@
-sallyport_library(runner_egress control.cpp)
+sallyport_library(runner_egress control.cpp messages.cpp)
 target_link_libraries(runner_egress PUBLIC runner_quota PRIVATE Boost::json)

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
-#include "sandbox-runner/egress/network.hpp"
-#include "sandbox-runner/quota/limits.hpp"
+#include "sandbox-runner/egress/messages.hpp"
 #include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner {
@@ -15,34 +15,37 @@ base::Result<std::string> find_proxy_program();
 /// The digest of the policy that the proxy applies, which is also the one in its audit lines.
 base::Result<std::string> policy_digest(const Network& network);
 
-/// One connection to a proxy's control socket; see docs/control-socket.md. When it goes, the proxy closes the
-/// job's listener and connections. Its functions throw a Failure.
-class ProxyLink {
+/// One connection to a proxy's control socket. When it goes, the proxy closes the job's listener and
+/// connections, and a proxy that it started exits.
+class ControlClient {
  public:
-  explicit ProxyLink(const PrivateProxy& proxy);
-  explicit ProxyLink(const SharedProxy& proxy);
-  ProxyLink(const ProxyLink&) = delete;
-  ~ProxyLink();
+  static base::Result<ControlClient> open(const PrivateProxy& proxy);
+  static base::Result<ControlClient> open(const SharedProxy& proxy);
+  static base::Result<ControlClient> open(const Network& network);
+  /// Starts `sallyport serve` with these flags, and with its messages going to `log`.
+  static base::Result<ControlClient> start_proxy(const std::vector<std::string>& flags, int log);
 
-  struct Ports {
-    std::vector<std::string> listen;
-    std::vector<std::string> admin;
-    /// The digest of the policy in force.
-    std::string policy;
-  };
-  Ports status();
+  ControlClient(ControlClient&&) = default;
+  ControlClient& operator=(ControlClient&&) = default;
+  ~ControlClient();
 
+  base::Result<control::ProxyStatus> status();
   /// Hands over the jail's listener. Returns the certificate of the inspection CA, or nothing.
-  std::string attach(const std::string& job, const Network& network, const Limits& limits, int listener);
+  base::Result<std::string> attach(const std::string& job, const Network& network, const Limits& limits,
+                                   int listener);
   /// Ends the job's access. A proxy that has gone away is noted in the result.
   Egress finish();
 
  private:
-  std::string exchange(const std::string& request, int fd);
+  ControlClient(base::Fd socket, Process process)
+      : process_(std::move(process)), socket_(std::move(socket)) {}
+
+  base::Result<std::string> exchange(const std::string& request, std::span<const int> fds = {});
 
   Process process_;
   base::Fd socket_;
-  Egress egress_;
+  std::string role_;
+  std::string policy_;
 };
 
 }  // namespace sallyport::runner

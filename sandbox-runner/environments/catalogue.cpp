@@ -13,6 +13,7 @@
 #include "sandbox-runner/files/digest.hpp"
 #include "sandbox-runner/files/durable.hpp"
 #include "sandbox-runner/files/names.hpp"
+#include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner {
 

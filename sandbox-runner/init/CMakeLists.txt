@@ -6,7 +6,9 @@ set_target_properties(make_filter PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CU
 add_custom_command(OUTPUT filter.bpf COMMAND make_filter filter.bpf DEPENDS make_filter)
 embed(syscall_filter filter.bpf ${CMAKE_CURRENT_BINARY_DIR}/filter.bpf)
 
-jail_program(init_program gvisor.cpp job.cpp main.cpp root.cpp syscall_filter.cpp)
+jail_program(init_program
+  channel.cpp confine.cpp files.cpp gvisor.cpp main.cpp native.cpp root.cpp supervisor.cpp syscall_filter.cpp)
+target_link_libraries(init_program PRIVATE runner_protocol)
 sallyport_expose(init_program ${CMAKE_CURRENT_SOURCE_DIR})
 # Every run copies init into memory, so it goes without unwinding tables and the C++ library's demangler.
 target_link_options(init_program PRIVATE -Wl,--defsym=_ZN9__gnu_cxx27__verbose_terminate_handlerEv=abort
@@ -17,5 +19,5 @@ target_compile_options(guest_preload PRIVATE -O1 -fno-sanitize=all)
 target_link_options(guest_preload PRIVATE -s -fno-sanitize=all)
 embed(preload_library $<TARGET_FILE:guest_preload> guest_preload)
 
-sallyport_library(runner_init preload_library.cpp init_program.cpp)
-target_link_libraries(runner_init PUBLIC runner_system)
+# The runner gets the finished files, and none of the headers.
+add_library(runner_init STATIC init_program.cpp preload_library.cpp)

@@ -1,12 +1,13 @@
 // Under gVisor this program runs twice. Outside, it is init as usual, and its child is runsc, which thus has
-// no more of the host in reach than a native job. Inside, it is the guest's init, and its child is the job.
+// no more of the host in reach than a native job. Inside, it is the guest's init, and serves the runner.
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "sandbox-runner/init/init.hpp"
 
@@ -14,40 +15,58 @@ namespace sallyport::runner::init {
 namespace {
 
 using base::Fd;
-using Kind = wire::Message::Kind;
+
+constexpr const char* guest_config = "/.sallyport/config";
 
 Fd open_file(const std::string& path, int flags) {
   return Fd(must(::open(path.c_str(), flags | O_CLOEXEC, 0600), "open " + path));
 }
 
-/// Once the name is gone, only the two inits can reach the file.
-Fd take_file(const std::string& path, int flags) {
-  Fd file = open_file(path, flags);
-  must(::unlink(path.c_str()), "remove " + path);
-  return file;
-}
+/// What the guest's init needs in its root, and what runsc needs around that root in the staging tmpfs.
+void stage_files(const protocol::GvisorRuntime& runtime, const protocol::JailConfig& config) {
+  const std::string root = root_folder;
+  write_file(AT_FDCWD, root + runtime.guest_init, read_whole(open_file("/proc/self/exe", O_RDONLY).get()),
+             0555);
+  // Without the nodes, which name paths of the host.
+  const protocol::JailConfig guest{
+      .process = config.process, .lifetime_ms = config.lifetime_ms, .sample_usage = config.sample_usage};
+  write_file(AT_FDCWD, root + guest_config, protocol::encode(guest), 0400);
 
-void make_folder(const std::string& path) {
-  must(::mkdir(path.c_str(), 0755), "create " + path);
-}
-
-/// What runsc needs around the guest's root, in the staging tmpfs. Returns the guest's status file.
-Fd furnish(const wire::Blueprint& blueprint, const Fd& runsc) {
-  const std::string ours = root_folder + std::string("/.sallyport");
-  for (const char* folder : {"tmp", "dev", "exchange"}) make_folder(folder);
-  make_folder(ours + "/exchange");
-  write_file(AT_FDCWD, ours + "/init", read_whole(open_file("/proc/self/exe", O_RDONLY).get()), 0555);
-  write_file(AT_FDCWD, "config.json", blueprint.runsc_config, 0400);
-
-  const std::string job = wire::encode(blueprint.job);
-  const std::string bounds = "mode=700,nr_inodes=3,size=" + std::to_string(job.size() + 128 * 1024);
-  must(::mount("tmpfs", "exchange", "tmpfs", MS_NOSUID | MS_NODEV, bounds.c_str()), "mount a tmpfs");
-  write_file(AT_FDCWD, "exchange/job", job, 0400);
-
-  attach(runsc, ".", "/runsc");
-  attach(open_read_only(root_folder + std::string("/dev/null"), 0), ".", "/dev/null");
+  write_file(AT_FDCWD, "config.json", runtime.oci_config, 0400);
+  must(::mkdir("tmp", 0755), "create runsc's /tmp");
+  attach(open_read_only(root + "/dev/null", 0), ".", "/dev/null");
   mount_proc(".", "off");
-  return open_file("exchange/status", O_RDONLY | O_CREAT);
+}
+
+/// runsc takes our standard input, which is the runner's socket, into the guest.
+pid_t start_runsc() {
+  // "host" is the jail's own network namespace, which has only loopback.
+  const std::vector<std::string> command{protocol::GvisorRuntime::program,
+                                         "--root=/state",
+                                         "--log=/log",
+                                         "--platform=ptrace",
+                                         "--ignore-cgroups",
+                                         "--network=host",
+                                         "--host-uds=none",
+                                         "--host-fifo=none",
+                                         "run",
+                                         "--bundle=/",
+                                         "job"};
+  const pid_t child = must(::fork(), "start runsc");
+  if (child > 0) return child;
+  ::execv(command[0].c_str(), c_strings(command).data());
+  fail("start runsc");
+}
+
+/// Reaps until `child` ends, and returns its wait status.
+int wait_for(pid_t child, std::uint64_t lifetime_ms) {
+  const Waiter waiter(lifetime_ms);
+  while (true) {
+    int status = 0;
+    const pid_t ended = must(::waitpid(-1, &status, WNOHANG | __WALL), "wait for runsc");
+    if (ended == child) return status;
+    if (ended == 0) waiter.wait(false);
+  }
 }
 
 /// The guest's processes and threads.
@@ -66,10 +85,17 @@ std::uint64_t count_tasks(const std::string& folder = "/proc") {
   return count;
 }
 
+/// gVisor keeps no count of refused forks.
+bool is_at_process_limit() {
+  rlimit processes{};
+  ::getrlimit(RLIMIT_NPROC, &processes);
+  return count_tasks() >= processes.rlim_max;
+}
+
 /// runsc insists on being root, so the job's files belong to the guest's root. Show that as the usual id.
 void appear_as_job_user() {
   must(::unshare(CLONE_NEWUSER), "create the guest's user namespace");
-  const std::string map = std::to_string(wire::job_id) + " 0 1\n";
+  const std::string map = std::to_string(protocol::job_uid) + " 0 1\n";
   for (const char* path : {"/proc/self/uid_map", "/proc/self/gid_map"}) {
     must(::write(open_file(path, O_WRONLY).get(), map.data(), map.size()), "map the guest's ids");
   }
@@ -78,8 +104,8 @@ void appear_as_job_user() {
 
 }  // namespace
 
-void run_under_gvisor(const wire::Blueprint& blueprint, const Fd& runsc) {
-  const Fd status = furnish(blueprint, runsc);
+void run(const protocol::GvisorRuntime& runtime, const protocol::JailConfig& config) {
+  stage_files(runtime, config);
   make_read_only(root_folder);
   enter(".");
   // The gofer holds a host descriptor for each file that any process of the guest has open.
@@ -89,47 +115,19 @@ void run_under_gvisor(const wire::Blueprint& blueprint, const Fd& runsc) {
   must(::setrlimit(RLIMIT_NOFILE, &files), "raise runsc's descriptor limit");
   must(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
 
-  // "host" is the jail's own network namespace, which has only loopback.
-  const pid_t child =
-      start({"/runsc", "--root=/state", "--log=/log", "--platform=ptrace", "--ignore-cgroups",
-             "--network=host", "--host-uds=none", "--host-fifo=none", "run", "--bundle=/", "job"},
-            {});
-  bool told_full = false;
-  std::optional<wire::Message> news;
-  const auto listen = [&] {
-    news = wire::decode<wire::Message>(read_whole(status.get()));
-    const bool full = news && (news->kind == Kind::processes_full || news->detail == "full");
-    if (full && !std::exchange(told_full, true)) tell({Kind::processes_full});
-  };
-  const int runsc_status = reap_until(child, wire::channel_fd, blueprint.backstop_ms, listen);
-  listen();
-  if (!news)
-    fail("start runsc: " + read_whole(open_file("/log", O_RDONLY | O_CREAT).get()).substr(0, 1000), 0);
-  if (news->kind == Kind::failed && runsc_status != 0) fail(news->text.substr(0, 1000), news->number);
-  tell({Kind::ended, news->kind == Kind::ended ? news->number : runsc_status});
-  ::_exit(0);
+  if (wait_for(start_runsc(), config.lifetime_ms) == 0) ::_exit(0);
+  fail("run runsc: " + read_whole(open_file("/log", O_RDONLY | O_CREAT).get()).substr(0, 1000), 0);
 }
 
 void run_as_guest() {
-  tell_through(take_file("/.sallyport/exchange/status", O_WRONLY));
-  const auto job = wire::decode<wire::Job>(read_whole(take_file("/.sallyport/exchange/job", O_RDONLY).get()));
-  if (!job) fail("read the job in the guest", EBADMSG);
+  const auto config =
+      protocol::decode<protocol::JailConfig>(read_whole(open_file(guest_config, O_RDONLY).get()));
+  if (!config) fail("read the guest's configuration", EBADMSG);
   appear_as_job_user();
-  confine(*job);
-  tell({Kind::start});
-
-  // gVisor keeps no count of refused forks, so look.
-  rlimit processes{};
-  ::getrlimit(RLIMIT_NPROC, &processes);
-  bool full = false;
-  const auto look = [&] {
-    if (full || count_tasks() < processes.rlim_max) return;
-    full = true;
-    tell({Kind::processes_full});
-  };
-  const int status = reap_until(start(job->command, job->environment), -1, 0, look);
-  tell({Kind::ended, status, "", full ? "full" : ""});
-  ::_exit(0);
+  confine(config->process);
+  ProcessLimitCheck check{is_at_process_limit};
+  if (config->sample_usage) check.interval = std::chrono::milliseconds(100);
+  supervise(*config, check);
 }
 
 }  // namespace sallyport::runner::init

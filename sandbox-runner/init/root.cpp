@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/mount.h>
-#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "sandbox-runner/init/init.hpp"
@@ -10,7 +10,7 @@ namespace sallyport::runner::init {
 namespace {
 
 using base::Fd;
-using Kind = wire::Node::Kind;
+using Kind = protocol::Node::Kind;
 
 constexpr unsigned long inert = MS_NOSUID | MS_NODEV;
 
@@ -96,7 +96,7 @@ Fd behind_overlay(const Fd& tree, const std::string& source) {
   return merged;
 }
 
-void add_share(const wire::Node& node, const Fd& tree) {
+void add_share(const protocol::Node& node, const Fd& tree) {
   const mode_t type = type_of(tree);
   if (type != S_IFDIR && type != S_IFREG) fail("share " + node.source + ": it is not a file or folder", 0);
   must(::faccessat(tree.get(), "", type == S_IFDIR ? R_OK | X_OK : R_OK, AT_EMPTY_PATH),
@@ -105,7 +105,7 @@ void add_share(const wire::Node& node, const Fd& tree) {
   attach(behind_overlay(tree, node.source), root_folder, node.target);
 }
 
-void add_scratch(const wire::Node& node) {
+void add_scratch(const protocol::Node& node) {
   const std::string folder = "disk/" + name_of(node.target);
   must(::mkdir(folder.c_str(), 0755), "create " + node.target + " within --disk");
   if (node.target == "/tmp" || node.target == "/dev/shm")
@@ -113,7 +113,7 @@ void add_scratch(const wire::Node& node) {
   attach(clone_mount(folder), root_folder, node.target);
 }
 
-void add(const wire::Node& node, const Fd& source, int root) {
+void add(const protocol::Node& node, const Fd& source, int root) {
   switch (node.kind) {
     case Kind::folder: find_or_make(root, node.target, S_IFDIR); break;
     case Kind::link:
@@ -127,6 +127,7 @@ void add(const wire::Node& node, const Fd& source, int root) {
     case Kind::device: attach_in(root, source, node.target); break;
     case Kind::share: add_share(node, source); break;
     case Kind::scratch: add_scratch(node); break;
+    case Kind::runtime: attach(source, ".", node.target); break;
     case Kind::proc: mount_proc(root_folder, "invisible"); break;
     case Kind::terminals:
       // Pseudo-terminals come from a pool that the whole machine shares.
@@ -145,14 +146,16 @@ Fd open_read_only(const std::string& path, unsigned long attributes) {
   return tree;
 }
 
-std::vector<Fd> open_sources(const wire::Blueprint& blueprint, std::vector<Fd>& passed) {
+std::vector<Fd> open_sources(const protocol::JailConfig& config, std::vector<Fd>& passed) {
   std::vector<Fd> sources;
-  for (const wire::Node& node : blueprint.nodes) {
+  for (const protocol::Node& node : config.nodes) {
     Fd& source = sources.emplace_back();
     if (node.tree >= 0) {
       source = std::move(passed.at(node.tree));
-    } else if (node.kind == Kind::system || node.kind == Kind::share || node.kind == Kind::device) {
-      source = open_read_only(node.source, node.kind == Kind::device ? MOUNT_ATTR_NOEXEC : MOUNT_ATTR_NODEV);
+    } else if (node.kind == Kind::device) {
+      source = open_read_only(node.source, MOUNT_ATTR_NOEXEC);
+    } else if (node.kind == Kind::system || node.kind == Kind::share || node.kind == Kind::runtime) {
+      source = open_read_only(node.source, MOUNT_ATTR_NODEV);
     }
   }
   return sources;
@@ -166,15 +169,15 @@ void mount_proc(const char* root, const char* hide) {
   attach(new_mount("proc", {{"hidepid", hide}}, MOUNT_ATTR_NODEV), root, "/proc");
 }
 
-void build_root(const wire::Blueprint& blueprint, std::vector<Fd> sources) {
+void build_root(const protocol::JailConfig& config, std::vector<Fd> sources) {
   // Every host has /dev, and by now we hold all that we need from it. Nothing is created on the host.
   mount_tmpfs("/dev", "");
   must(::chdir("/dev"), "enter the staging area");
   mount_tmpfs(root_folder, "");
-  mount_tmpfs("disk", ",size=" + std::to_string(blueprint.disk_bytes) +
-                          ",nr_inodes=" + std::to_string(blueprint.disk_inodes));
+  mount_tmpfs("disk", ",size=" + std::to_string(config.disk_bytes) +
+                          ",nr_inodes=" + std::to_string(config.disk_inodes));
   const Fd root = open_root(root_folder);
-  for (std::size_t i = 0; i < sources.size(); ++i) add(blueprint.nodes[i], sources[i], root.get());
+  for (std::size_t i = 0; i < sources.size(); ++i) add(config.nodes[i], sources[i], root.get());
 }
 
 void make_read_only(const char* mount) {
@@ -187,30 +190,6 @@ void enter(const char* folder) {
   must(::syscall(SYS_pivot_root, ".", "."), "switch to the jail's root");
   must(::umount2(".", MNT_DETACH), "drop the host's mounts");
   must(::chdir("/"), "enter the jail's root");
-}
-
-void copy_in(const wire::Message& entry, int home, int source) {
-  const char* path = entry.text.c_str();
-  const auto check = [&](auto result) {
-    if (result < 0)
-      fail("copy " + entry.text + " into the jail" +
-           (errno == ENOSPC ? " (raise --disk or --disk-inodes)" : ""));
-    return result;
-  };
-  if (entry.kind == wire::Message::Kind::copy_folder) {
-    check(::mkdirat(home, path, 0755));
-  } else if (entry.kind == wire::Message::Kind::copy_link) {
-    check(::symlinkat(entry.detail.c_str(), home, path));
-  } else {
-    struct stat info{};
-    check(::fstat(source, &info));
-    const Fd copy(
-        check(::openat(home, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, (info.st_mode & 0755) | 0600)));
-    while (check(::sendfile(copy.get(), source, nullptr, 1 << 30)) > 0) {
-    }
-    // Build tools and Python's byte-code cache go by the modification time.
-    check(::futimens(copy.get(), std::array{info.st_atim, info.st_mtim}.data()));
-  }
 }
 
 }  // namespace sallyport::runner::init

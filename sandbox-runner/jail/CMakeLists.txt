@@ -1,11 +1,16 @@
 sallyport_library(runner_jail
-  blueprint.cpp
+  config.cpp
   identity.cpp
   init_process.cpp
+  jail.cpp
+  jail_state.cpp
   jailer.cpp
+  monitor.cpp
   outputs.cpp
   plan.cpp
   report.cpp
+  root.cpp
+  runtime.cpp
   streams.cpp
-  watchdog.cpp)
-target_link_libraries(runner_jail PUBLIC runner_egress runner_init PRIVATE Boost::json)
+  variables.cpp)
+target_link_libraries(runner_jail PUBLIC runner_egress runner_protocol PRIVATE runner_init Boost::json)

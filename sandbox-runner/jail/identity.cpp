@@ -28,8 +28,9 @@ std::optional<IdRange> own_spare_ids(const char* map) {
 }
 
 /// An abstract socket's name is a lock among runners that needs no file, and that dies with its holder.
-Fd try_lease(uid_t uid) {
-  Fd socket(must(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"));
+/// Empty if another job holds it.
+base::Result<Fd> try_lease(uid_t uid) {
+  ASSIGN_OR_RETURN(Fd socket, check_fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket"));
   sockaddr_un address{AF_UNIX, {}};
   ("sallyport-uid-" + std::to_string(uid)).copy(address.sun_path + 1, sizeof address.sun_path - 1);
   return ::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ? std::move(socket)
@@ -37,28 +38,34 @@ Fd try_lease(uid_t uid) {
 }
 
 /// The kernel's own files belong to the real root, under whatever id our user namespace gives it.
-bool is_host_root(uid_t uid) {
+base::Result<bool> is_host_root(uid_t uid) {
   struct stat info{};
-  must(::stat("/proc/sys/kernel", &info), "examine /proc");
+  RETURN_IF_ERROR(check(::stat("/proc/sys/kernel", &info), "examine /proc"));
   constexpr uid_t unmapped = 65534;
   return info.st_uid == uid && uid != unmapped;
 }
 
 /// A process that only holds a new user namespace open.
-std::pair<Process, pid_t> hold_user_namespace() {
+struct NamespaceHolder {
+  Process process;
+  pid_t pid;
+};
+
+base::Result<NamespaceHolder> hold_user_namespace() {
   int pidfd = -1;
   clone_args arguments{.flags = CLONE_NEWUSER | CLONE_PIDFD,
                        .pidfd = reinterpret_cast<std::uintptr_t>(&pidfd),
                        .exit_signal = SIGCHLD};
   const pid_t parent = ::getpid();
-  const long pid = must(::syscall(SYS_clone3, &arguments, sizeof arguments), "create a user namespace");
+  const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
+  if (pid < 0) return cannot("create a user namespace");
   if (pid == 0) {
     ::syscall(SYS_close_range, 0, ~0U, 0);
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     while (::getppid() == parent) ::pause();
     ::_exit(0);
   }
-  return {Process(Fd(pidfd)), static_cast<pid_t>(pid)};
+  return NamespaceHolder{Process(Fd(pidfd)), static_cast<pid_t>(pid)};
 }
 
 }  // namespace
@@ -82,25 +89,26 @@ std::optional<IdRange> spare_ids(std::string_view map) {
   return best;
 }
 
-Identity::Identity() : uid_(::geteuid()), gid_(::getegid()) {
-  const auto uids = uid_ == 0 ? own_spare_ids("/proc/self/uid_map") : std::nullopt;
+base::Result<Identity> Identity::acquire() {
+  const auto uids = ::geteuid() == 0 ? own_spare_ids("/proc/self/uid_map") : std::nullopt;
   const auto gids = uids ? own_spare_ids("/proc/self/gid_map") : std::nullopt;
   if (!gids) {
-    if (!is_host_root(uid_)) return;
-    throw Failure(
+    ASSIGN_OR_RETURN(const bool is_root, is_host_root(::geteuid()));
+    if (!is_root) return Identity(::geteuid(), ::getegid(), Fd());
+    return base::Error{
         "the job would be the host's root: this user namespace maps no other id; give it a range of "
-        "ids, or start the runner as an ordinary user");
+        "ids, or start the runner as an ordinary user"};
   }
   const std::uint64_t start = *base::parse_unsigned(random_name(4), 16);
-  for (std::uint64_t step = 0; step < std::min(uids->count, 4096U) && !lease_; ++step) {
-    uid_ = static_cast<uid_t>(uids->first + (start + step) % uids->count);
-    gid_ = gids->first + (uid_ - uids->first) % gids->count;
-    lease_ = try_lease(uid_);
+  for (std::uint64_t step = 0; step < std::min(uids->count, 4096U); ++step) {
+    const auto offset = static_cast<std::uint32_t>((start + step) % uids->count);
+    ASSIGN_OR_RETURN(Fd lease, try_lease(uids->first + offset));
+    if (lease) return Identity(uids->first + offset, gids->first + offset % gids->count, std::move(lease));
   }
-  if (!lease_) throw Failure("every spare user id is taken by another job; run fewer at once");
+  return base::Error{"every spare user id is taken by another job; run fewer at once"};
 }
 
-void Identity::map_into(pid_t pid, uid_t inside_uid, gid_t inside_gid) const {
+base::Status Identity::map_into(pid_t pid, uid_t inside_uid, gid_t inside_gid) const {
   const std::string folder = "/proc/" + std::to_string(pid);
   const auto line = [](unsigned inside, unsigned outside) {
     return std::to_string(inside) + " " + std::to_string(outside) + " 1";
@@ -108,20 +116,22 @@ void Identity::map_into(pid_t pid, uid_t inside_uid, gid_t inside_gid) const {
   if ((!is_own() && !write_at(AT_FDCWD, folder + "/setgroups", "deny")) ||
       !write_at(AT_FDCWD, folder + "/gid_map", line(inside_gid, gid_)) ||
       !write_at(AT_FDCWD, folder + "/uid_map", line(inside_uid, uid_))) {
-    fail("map the job's user id");
+    return cannot("map the job's user id");
   }
+  return {};
 }
 
-Fd Identity::open_as_owner(const std::string& path) const {
-  if (!is_own()) return {};
+base::Result<Fd> Identity::open_as_owner(const std::string& path) const {
+  if (!is_own()) return Fd();
   Fd tree(::open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
   struct stat info{};
-  if (!tree || ::fstat(tree.get(), &info) < 0) return {};
+  if (!tree || ::fstat(tree.get(), &info) < 0) return Fd();
 
-  const auto [holder, pid] = hold_user_namespace();
-  map_into(pid, info.st_uid, info.st_gid);
-  const std::string name = "/proc/" + std::to_string(pid) + "/ns/user";
-  const Fd mapping(must(::open(name.c_str(), O_RDONLY | O_CLOEXEC), "open a user namespace"));
+  ASSIGN_OR_RETURN(const NamespaceHolder holder, hold_user_namespace());
+  RETURN_IF_ERROR(map_into(holder.pid, info.st_uid, info.st_gid));
+  const std::string name = "/proc/" + std::to_string(holder.pid) + "/ns/user";
+  ASSIGN_OR_RETURN(const Fd mapping,
+                   check_fd(::open(name.c_str(), O_RDONLY | O_CLOEXEC), "open a user namespace"));
   mount_attr change{.attr_set = MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
                     .propagation = MS_PRIVATE,
                     .userns_fd = static_cast<std::uint64_t>(mapping.get())};

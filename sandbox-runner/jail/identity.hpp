@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/fd.hpp"
+#include "base/result.hpp"
 
 namespace sallyport::runner {
 
@@ -20,23 +21,24 @@ struct IdRange {
 std::optional<IdRange> spare_ids(std::string_view map);
 
 /// Who a job is on the host: an id of its own if the runner has some to give, else the runner's, never root.
-/// Its functions throw a Failure.
 class Identity {
  public:
-  Identity();
+  static base::Result<Identity> acquire();
 
   uid_t uid() const { return uid_; }
   gid_t gid() const { return gid_; }
   bool is_own() const { return static_cast<bool>(lease_); }
 
   /// Makes this identity the only one in the user namespace of `pid`, where it is called `inside`.
-  void map_into(pid_t pid, uid_t inside_uid, gid_t inside_gid) const;
+  base::Status map_into(pid_t pid, uid_t inside_uid, gid_t inside_gid) const;
 
   /// A detached read-only mount of `path` on which its owner's files are the job's, so that a private input
   /// can be read. Empty if the job is the owner anyway, or if we or the file system cannot do that.
-  base::Fd open_as_owner(const std::string& path) const;
+  base::Result<base::Fd> open_as_owner(const std::string& path) const;
 
  private:
+  Identity(uid_t uid, gid_t gid, base::Fd lease) : uid_(uid), gid_(gid), lease_(std::move(lease)) {}
+
   uid_t uid_;
   gid_t gid_;
   base::Fd lease_;

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/sched.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -13,12 +15,15 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "sandbox-runner/system/packet.hpp"
 
 namespace sallyport::runner {
 namespace {
 
 using base::Fd;
-using Kind = wire::Message::Kind;
+
+/// How long init may take over one step of the set-up, or leave a request unread.
+constexpr int patience_seconds = 120;
 
 /// Exec would drop the new namespace's capabilities, since we are not its root. Ambient ones stay.
 bool keep_capabilities() {
@@ -32,28 +37,25 @@ bool keep_capabilities() {
   return errno == EINVAL;
 }
 
-struct Exec {
-  /// Descriptors 0 to 3 of init, then its program.
-  std::array<int, 5> fds;
+struct Launch {
+  int channel;
+  int null;
+  int program;
   const char* mode;
-  std::string last_words;
+  /// What to send if init cannot be executed.
+  std::string failure;
 };
 
 /// Runs between clone and exec, with the memory of a process that has other threads: no allocation, no lock.
 int exec_init(void* argument) {
-  const Exec& exec = *static_cast<const Exec*>(argument);
-  constexpr int program = wire::channel_fd + 1;
-  std::array<int, 5> fds = exec.fds;
-  bool ready = keep_capabilities();
-  // First out of each other's way, then into place.
-  for (int& fd : fds) ready = ready && (fd = ::fcntl(fd, F_DUPFD_CLOEXEC, program + 1)) >= 0;
-  for (int number = 0; number < program; ++number) ready = ready && ::dup2(fds[number], number) >= 0;
-  const std::array<const char*, 3> arguments{"sallyport-init", exec.mode, nullptr};
+  const Launch& launch = *static_cast<const Launch*>(argument);
+  const std::array<const char*, 3> arguments{"sallyport-init", launch.mode, nullptr};
   const std::array<const char*, 1> no_environment{};
-  if (ready)
-    ::syscall(SYS_execveat, fds[program], "", arguments.data(), no_environment.data(), AT_EMPTY_PATH);
-  ::syscall(SYS_write, ready ? wire::channel_fd : exec.fds[wire::channel_fd], exec.last_words.data(),
-            exec.last_words.size());
+  if (keep_capabilities() && ::dup2(launch.channel, protocol::channel_fd) >= 0 &&
+      ::dup2(launch.null, STDOUT_FILENO) >= 0 && ::dup2(launch.null, STDERR_FILENO) >= 0) {
+    ::syscall(SYS_execveat, launch.program, "", arguments.data(), no_environment.data(), AT_EMPTY_PATH);
+  }
+  ::syscall(SYS_write, launch.channel, launch.failure.data(), launch.failure.size());
   return static_cast<int>(::syscall(SYS_exit_group, 1));
 }
 
@@ -61,34 +63,25 @@ int exec_init(void* argument) {
 constexpr int clone_flags =
     CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_PIDFD;
 
-pid_t clone_into_cgroup(Exec& exec, int cgroup, int& pidfd) {
+pid_t clone_into_cgroup(Launch& launch, int cgroup, int& pidfd) {
   clone_args arguments{.flags = clone_flags | CLONE_INTO_CGROUP,
                        .pidfd = reinterpret_cast<std::uintptr_t>(&pidfd),
                        .exit_signal = SIGCHLD,
                        .cgroup = static_cast<std::uint64_t>(cgroup)};
   const long pid = ::syscall(SYS_clone3, &arguments, sizeof arguments);
-  return pid == 0 ? exec_init(&exec) : static_cast<pid_t>(pid);
+  return pid == 0 ? exec_init(&launch) : static_cast<pid_t>(pid);
 }
 
 /// Like vfork, which spares copying our page tables. libc can do this only with the older clone.
-pid_t clone_sharing_memory(Exec& exec, int& pidfd) {
+pid_t clone_sharing_memory(Launch& launch, int& pidfd) {
   constexpr std::size_t size = 128 * 1024;
   const auto stack = std::make_unique_for_overwrite<char[]>(size);
-  return ::clone(exec_init, stack.get() + size, clone_flags | CLONE_VM | CLONE_VFORK | SIGCHLD, &exec,
+  return ::clone(exec_init, stack.get() + size, clone_flags | CLONE_VM | CLONE_VFORK | SIGCHLD, &launch,
                  &pidfd);
 }
 
-[[noreturn]] void fail_with_advice(const std::string& step, int code) {
-  const bool forbidden = code == EPERM || code == EACCES || code == ENOSPC || code == ENOSYS;
-  const std::string action = "cannot " + base::printable(step);
-  std::string advice = forbidden ? namespace_advice() : "";
-  if (advice.empty() && (code == EPERM || code == ENOSYS) &&
-      (step.ends_with("namespaces") || step.ends_with("proc"))) {
-    advice =
-        "; a container must allow user namespaces and leave /proc unmasked (Docker: --security-opt "
-        "seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined)";
-  }
-  throw Failure((code == 0 ? action : base::system_error(action, code).message) + advice);
+base::Error set_up_cancelled() {
+  return {"the jail was cancelled during set-up"};
 }
 
 }  // namespace
@@ -109,13 +102,27 @@ std::string namespace_advice() {
   return "";
 }
 
-InitProcess::InitProcess(const Launch& launch) {
-  auto [ours, theirs] = make_packet_sockets();
-  channel_ = std::move(ours);
-  set_timeouts(channel_.get(), 120);
-  Exec exec{{launch.stdio[0], launch.stdio[1], launch.stdio[2], theirs.get(), launch.program},
-            launch.with_proxy ? "proxied" : "offline",
-            wire::encode(wire::Message{Kind::failed, EPERM, "start init in the new namespaces"})};
+base::Error to_error(const protocol::Failed& failure) {
+  const auto& [step, code] = failure;
+  const bool forbidden = code == EPERM || code == EACCES || code == ENOSPC || code == ENOSYS;
+  std::string advice = forbidden ? namespace_advice() : "";
+  if (advice.empty() && (code == EPERM || code == ENOSYS) &&
+      (step.ends_with("namespaces") || step.ends_with("proc"))) {
+    advice =
+        "; a container must allow user namespaces and leave /proc unmasked (Docker: --security-opt "
+        "seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined)";
+  }
+  constexpr std::size_t longest = 5000;
+  return {cannot(base::printable(step.substr(0, longest)), code).message + advice};
+}
+
+base::Result<InitProcess> InitProcess::start(int program, int cgroup, bool with_proxy) {
+  ASSIGN_OR_RETURN(FdPair sockets, make_packet_sockets());
+  RETURN_IF_ERROR(set_timeouts(sockets.first.get(), patience_seconds));
+  ASSIGN_OR_RETURN(const Fd null, open_null());
+  Launch launch{
+      sockets.second.get(), null.get(), program, with_proxy ? "proxied" : "offline",
+      protocol::encode<protocol::Event>(protocol::Failed{"start init in the new namespaces", EPERM})};
 
   // The child must not run one of our signal handlers. Init unblocks them.
   sigset_t all;
@@ -123,78 +130,90 @@ InitProcess::InitProcess(const Launch& launch) {
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   int pidfd = -1;
-  pid_ =
-      launch.cgroup >= 0 ? clone_into_cgroup(exec, launch.cgroup, pidfd) : clone_sharing_memory(exec, pidfd);
+  const pid_t pid =
+      cgroup >= 0 ? clone_into_cgroup(launch, cgroup, pidfd) : clone_sharing_memory(launch, pidfd);
   const int cause = errno;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (pid_ < 0) fail_with_advice("create the jail's namespaces", cause);
-  process_ = Process(Fd(pidfd));
+  if (pid < 0) return to_error({"create the jail's namespaces", cause});
+  return InitProcess(std::move(sockets.first), Process(Fd(pidfd)), pid);
 }
 
-std::optional<std::pair<wire::Message, Fd>> InitProcess::next() {
+base::Status InitProcess::send(const protocol::Request& request, std::span<const int> fds) const {
+  if (send_packet(channel_.get(), protocol::encode(request), fds)) return {};
+  if (errno == EPIPE || errno == ECONNRESET) return base::Error{"the jail has ended"};
+  return cannot("instruct the jail's init");
+}
+
+base::Result<Fd> InitProcess::receive(const protocol::Event& expected,
+                                      const Cancellation& cancellation) const {
+  const std::string_view step = "hear from the jail's init";
+  std::array<pollfd, 2> events{{{channel_.get(), POLLIN}, {cancellation.fd(), POLLIN}}};
+  const long ready = TEMP_FAILURE_RETRY(::poll(events.data(), events.size(), patience_seconds * 1000));
+  if (ready <= 0) return cannot(step, ready == 0 ? ETIMEDOUT : errno);
+  if (events[1].revents != 0) return set_up_cancelled();
+
   auto packet = receive_packet(channel_.get());
-  if (!packet && errno == EPIPE) return std::nullopt;
-  if (!packet) fail("hear from the jail's init");
-  auto message = wire::decode<wire::Message>(packet->bytes);
-  if (!message) fail("understand the jail's init", EBADMSG);
-  if (message->kind == Kind::failed) fail_with_advice(message->text, message->number);
-  return std::pair(std::move(*message), packet->fds.empty() ? Fd() : std::move(packet->fds.front()));
+  if (!packet) return errno == EPIPE ? base::Error{"the jail's init was killed during set-up"} : cannot(step);
+  const auto event = protocol::decode<protocol::Event>(packet->bytes);
+  if (const auto* failure = event ? std::get_if<protocol::Failed>(&*event) : nullptr)
+    return to_error(*failure);
+  if (!event || event->index() != expected.index() || packet->fds.size() != 1) return cannot(step, EBADMSG);
+  return std::move(packet->fds.front());
 }
 
-void InitProcess::send(const wire::Message& message, std::span<const int> fds) {
-  if (send_packet(channel_.get(), wire::encode(message), fds)) return;
-  if (errno != EPIPE && errno != ECONNRESET) fail("instruct the jail's init");
-  while (next()) {
+std::optional<base::Error> InitProcess::own_failure() const {
+  while (is_readable(channel_.get(), 0)) {
+    const auto packet = receive_packet(channel_.get());
+    if (!packet) break;
+    const auto event = protocol::decode<protocol::Event>(packet->bytes);
+    if (event && std::holds_alternative<protocol::Failed>(*event))
+      return to_error(std::get<protocol::Failed>(*event));
   }
-  throw Failure("the jail's init was killed during set-up");
+  return std::nullopt;
 }
 
-Fd InitProcess::receive(Kind kind) {
-  auto message = next();
-  if (!message || message->first.kind != kind) throw Failure("the jail's init was killed during set-up");
-  return std::move(message->second);
+base::Status InitProcess::send_folder(const std::string& path, const Cancellation& cancellation) const {
+  const std::string step = "copy " + base::quote(path);
+  ASSIGN_OR_RETURN(const Fd folder, check_fd(open_folder(AT_FDCWD, path).release(), step));
+  return send_entries(folder.get(), "", cancellation);
 }
 
-void InitProcess::send_folder(const std::string& path, const std::function<bool()>& stop) {
-  const Fd folder(must(open_folder(AT_FDCWD, path).release(), "copy " + base::quote(path)));
-  send_entries(folder.get(), "", stop);
-}
-
-void InitProcess::send_entries(int folder, const std::string& prefix, const std::function<bool()>& stop) {
-  for (const std::string& name : or_fail(list_folder(folder))) {
-    if (stop()) return;
-    const std::string path = prefix + name;
-    const std::string step = "copy " + base::quote(path);
-    if (path.size() >= PATH_MAX) fail(step, ENAMETOOLONG);
-    struct stat info{};
-    must(::fstatat(folder, name.c_str(), &info, AT_SYMLINK_NOFOLLOW), step);
-    const auto open = [&](int flags) {
-      return Fd(must(::openat(folder, name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), step));
-    };
-    // Sockets, FIFOs and devices stay behind.
-    if (S_ISLNK(info.st_mode)) {
-      send({Kind::copy_link, 0, path, link_text(folder, name).value_or("")});
-    } else if (S_ISREG(info.st_mode)) {
-      send({Kind::copy_file, 0, path}, std::array{open(O_RDONLY).get()});
-    } else if (S_ISDIR(info.st_mode)) {
-      send({Kind::copy_folder, 0, path});
-      send_entries(open(O_DIRECTORY).get(), path + "/", stop);
-    }
+base::Status InitProcess::send_entries(int folder, const std::string& prefix,
+                                       const Cancellation& cancellation) const {
+  ASSIGN_OR_RETURN(const auto names, list_folder(folder));
+  for (const std::string& name : names) {
+    if (cancellation.requested()) return set_up_cancelled();
+    RETURN_IF_ERROR(send_entry(folder, name, prefix + name, cancellation));
   }
+  return {};
 }
 
-InitProcess::Ending InitProcess::wait() {
-  Ending ending;
+base::Status InitProcess::send_entry(int folder, const std::string& name, const std::string& path,
+                                     const Cancellation& cancellation) const {
+  const std::string step = "copy " + base::quote(path);
+  if (path.size() >= PATH_MAX) return cannot(step, ENAMETOOLONG);
+  struct stat info{};
+  RETURN_IF_ERROR(check(::fstatat(folder, name.c_str(), &info, AT_SYMLINK_NOFOLLOW), step));
+  if (S_ISLNK(info.st_mode)) return send(protocol::CopyLink{path, link_text(folder, name).value_or("")});
+  if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) return {};  // Sockets, FIFOs and devices stay behind.
+
+  ASSIGN_OR_RETURN(
+      const Fd entry,
+      check_fd(::openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), step));
+  if (S_ISREG(info.st_mode)) return send(protocol::CopyFile{path}, std::array{entry.get()});
+  RETURN_IF_ERROR(send(protocol::CopyFolder{path}));
+  return send_entries(entry.get(), path + "/", cancellation);
+}
+
+base::Result<rusage> InitProcess::reap() const {
   siginfo_t ignored{};
+  rusage usage{};
   // The init of a PID namespace can be reaped only after all of its other processes. libc's waitid has no
   // rusage.
-  must(TEMP_FAILURE_RETRY(::syscall(SYS_waitid, P_PIDFD, process_.fd(), &ignored, WEXITED, &ending.usage)),
-       "wait for the jail");
-  while (const auto message = next()) {
-    if (message->first.kind == Kind::ended) ending.status = message->first.number;
-    if (message->first.kind == Kind::processes_full) ending.processes_full = true;
-  }
-  return ending;
+  RETURN_IF_ERROR(
+      check(TEMP_FAILURE_RETRY(::syscall(SYS_waitid, P_PIDFD, process_.fd(), &ignored, WEXITED, &usage)),
+            "wait for the jail"));
+  return usage;
 }
 
 }  // namespace sallyport::runner

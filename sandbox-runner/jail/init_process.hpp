@@ -2,10 +2,10 @@
 
 #include <sys/resource.h>
 
-#include <array>
-#include <functional>
+#include <span>
 
-#include "sandbox-runner/init/wire.hpp"
+#include "sandbox-runner/protocol/messages.hpp"
+#include "sandbox-runner/system/cancellation.hpp"
 #include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner {
@@ -13,46 +13,47 @@ namespace sallyport::runner {
 /// If this host is known to restrict user namespaces, "; " and how to lift that. Otherwise empty.
 std::string namespace_advice();
 
-/// The runner's handle on a jail's init, and so on the jail: when init dies, the kernel kills everything in
-/// it. Its functions throw a Failure that carries init's own account of what went wrong.
+/// Init's account of what went wrong, safe to print, and with the fix if one is known.
+base::Error to_error(const protocol::Failed& failure);
+
+/// A jail's init, and the socket to it. When init dies, the kernel kills everything in the jail. Init exits
+/// when the socket closes, so it outlives the thread that starts it, and not the process.
 class InitProcess {
  public:
-  struct Launch {
-    int program = -1;
-    std::array<int, 3> stdio{};
-    /// A cgroup v2 folder to start in, or -1.
-    int cgroup = -1;
-    bool with_proxy = false;
-  };
-  explicit InitProcess(const Launch& launch);
+  /// `cgroup` is a cgroup v2 folder to start in, or -1.
+  static base::Result<InitProcess> start(int program, int cgroup, bool with_proxy);
 
   pid_t pid() const { return pid_; }
   const Process& process() const { return process_; }
+  int channel() const { return channel_.get(); }
 
-  void send(const wire::Message& message, std::span<const int> fds = {});
-  /// The descriptor that comes with init's next message, which must be of this kind.
-  base::Fd receive(wire::Message::Kind kind);
-  /// Has init copy a host folder into the job's home, until `stop` says so. We open each file, since the
-  /// job's user may not be allowed to; init writes it, so that it counts against the job's quotas.
-  void send_folder(const std::string& path, const std::function<bool()>& stop);
+  /// Safe from any thread.
+  base::Status send(const protocol::Request& request, std::span<const int> fds = {}) const;
 
-  struct Ending {
-    /// The command's wait status; empty if init was killed first.
-    std::optional<int> status;
-    bool processes_full = false;
-    rusage usage{};
-  };
+  // These three are for the set-up, while nothing else reads the socket.
+
+  /// The descriptor that comes with init's next event, which has to be of the kind of `expected`.
+  base::Result<base::Fd> receive(const protocol::Event& expected, const Cancellation& cancellation) const;
+  /// Has init copy a host folder into the job's home. We open each file, since the job's user may not be
+  /// allowed to; init writes it, so that it counts against the job's quotas.
+  base::Status send_folder(const std::string& path, const Cancellation& cancellation) const;
+  /// If init has given up, it knows the cause of a failed step better than we do.
+  std::optional<base::Error> own_failure() const;
+
   /// Returns once every process of the jail is dead.
-  Ending wait();
+  base::Result<rusage> reap() const;
 
  private:
-  void send_entries(int folder, const std::string& prefix, const std::function<bool()>& stop);
-  /// Empty once init has gone.
-  std::optional<std::pair<wire::Message, base::Fd>> next();
+  InitProcess(base::Fd channel, Process process, pid_t pid)
+      : channel_(std::move(channel)), process_(std::move(process)), pid_(pid) {}
+
+  base::Status send_entries(int folder, const std::string& prefix, const Cancellation& cancellation) const;
+  base::Status send_entry(int folder, const std::string& name, const std::string& path,
+                          const Cancellation& cancellation) const;
 
   base::Fd channel_;
   Process process_;
-  pid_t pid_ = 0;
+  pid_t pid_;
 };
 
 }  // namespace sallyport::runner

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "sandbox-runner/jail/plan.hpp"
 #include "sandbox-runner/jail/report.hpp"
@@ -10,6 +11,7 @@
 namespace sallyport::runner {
 
 class CgroupHome;
+class Jail;
 
 struct Finished {
   Report report;
@@ -19,17 +21,28 @@ struct Finished {
   base::Fd outputs;
 };
 
-/// Runs jobs in jails. Make one for the process, before it starts any other child: on cgroup v2 it has to be
-/// alone in its cgroup at that moment. The process must not ignore SIGCHLD or reap children that it did not
-/// start.
+struct JailOptions {
+  /// Measure the disk, and a gVisor guest's processes, at short intervals. The kernel has no event for
+  /// either, so without this a report misses a peak that has passed. With it an idle jail is not free.
+  bool sample_usage = false;
+};
+
+/// Makes jails, and has to outlive them. Make one for the process, before it starts any other child: on
+/// cgroup v2 it has to be alone in its cgroup at that moment. The process must have its three standard
+/// streams open, and must not ignore SIGCHLD or reap children that it did not start. Any number of threads
+/// may use it at once.
 class Jailer {
  public:
   Jailer();
   Jailer(const Jailer&) = delete;
   ~Jailer();
 
-  /// Blocks until every process of the job is dead and nothing of the jail is left. Any number of threads
-  /// may call it at once. If the jail cannot be made, no job code runs and the outcome is `setup_failed`.
+  /// A jail in which nothing runs yet; see jail.hpp. Its clocks are running. `cancellation` ends the set-up
+  /// or, later, the jail, which it need not outlive.
+  base::Result<std::unique_ptr<Jail>> create(const Plan& plan, const JailOptions& options = {},
+                                             const Cancellation& cancellation = Cancellation()) const;
+
+  /// Runs the plan's command in a jail of its own, and returns when nothing of that is left.
   Finished run(const Plan& plan, const Streams& streams,
                const Cancellation& cancellation = Cancellation()) const;
 
@@ -39,6 +52,7 @@ class Jailer {
  private:
   base::Result<std::unique_ptr<CgroupHome>> cgroups_;
   base::Result<base::Fd> init_program_;
+  mutable std::once_flag swept_;
 };
 
 }  // namespace sallyport::runner

@@ -27,24 +27,26 @@ class Collector {
  public:
   explicit Collector(const OutputBounds& bounds) : left_(bounds) {}
 
-  void walk(int from, int to, const std::string& prefix, std::size_t depth) {
-    for (const std::string& name : or_fail(list_folder(from, left_.entries + 1))) {
+  base::Status walk(int from, int to, const std::string& prefix, std::size_t depth) {
+    ASSIGN_OR_RETURN(const auto names, list_folder(from, left_.entries + 1));
+    for (const std::string& name : names) {
       if (left_.entries == 0) {
         collection.truncated = true;
-        return;
+        break;
       }
       --left_.entries;
       const Entry entry{from, to, name, prefix + name};
       struct stat info{};
-      must(::fstatat(from, name.c_str(), &info, AT_SYMLINK_NOFOLLOW), entry.step());
+      RETURN_IF_ERROR(check(::fstatat(from, name.c_str(), &info, AT_SYMLINK_NOFOLLOW), entry.step()));
       if (const char* reason = objection(entry, info, depth)) {
         collection.skipped.push_back({entry.path, reason});
       } else if (S_ISDIR(info.st_mode)) {
-        take_folder(entry, depth);
+        RETURN_IF_ERROR(take_folder(entry, depth));
       } else {
-        take_file(entry, info.st_size);
+        RETURN_IF_ERROR(take_file(entry, info.st_size));
       }
     }
+    return {};
   }
 
   Collection collection;
@@ -58,9 +60,9 @@ class Collector {
 
     std::string step() const { return "collect the output " + base::quote(path); }
     /// The job may have taken away its own permissions, and an ordinary runner has no more than the job.
-    Fd open(int flags) const {
-      must(::fchmodat(from, name.c_str(), 0700, 0), step());
-      return Fd(must(::openat(from, name.c_str(), flags), step()));
+    base::Result<Fd> open(int flags) const {
+      RETURN_IF_ERROR(check(::fchmodat(from, name.c_str(), 0700, 0), step()));
+      return check_fd(::openat(from, name.c_str(), flags), step());
     }
   };
 
@@ -75,26 +77,30 @@ class Collector {
     return taken && S_ISDIR(present.st_mode) != folder ? "name_taken" : nullptr;
   }
 
-  void take_folder(const Entry& entry, std::size_t depth) {
-    if (::mkdirat(entry.to, entry.name.c_str(), 0777) < 0 && errno != EEXIST) fail(entry.step());
-    const Fd to(must(::openat(entry.to, entry.name.c_str(), folder_flags), entry.step()));
-    walk(entry.open(folder_flags).get(), to.get(), entry.path + "/", depth + 1);
+  base::Status take_folder(const Entry& entry, std::size_t depth) {
+    if (::mkdirat(entry.to, entry.name.c_str(), 0777) < 0 && errno != EEXIST) return cannot(entry.step());
+    ASSIGN_OR_RETURN(const Fd to,
+                     check_fd(::openat(entry.to, entry.name.c_str(), folder_flags), entry.step()));
+    ASSIGN_OR_RETURN(const Fd from, entry.open(folder_flags));
+    return walk(from.get(), to.get(), entry.path + "/", depth + 1);
   }
 
   /// By way of a new name, so that a link in the destination is replaced and never written through.
-  void take_file(const Entry& entry, std::uint64_t bytes) {
-    const Fd from = entry.open(O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+  base::Status take_file(const Entry& entry, std::uint64_t bytes) {
+    ASSIGN_OR_RETURN(const Fd from, entry.open(O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
     const std::string draft = ".sallyport-" + random_name(8);
-    const Fd to(
-        must(::openat(entry.to, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), entry.step()));
+    ASSIGN_OR_RETURN(const Fd to, check_fd(::openat(entry.to, draft.c_str(),
+                                                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                                           entry.step()));
     if (!copy_bytes(from.get(), to.get(), bytes) ||
         ::renameat(entry.to, draft.c_str(), entry.to, entry.name.c_str()) < 0) {
       const int cause = errno;
       ::unlinkat(entry.to, draft.c_str(), 0);
-      fail(entry.step(), cause);
+      return cannot(entry.step(), cause);
     }
     left_.bytes -= bytes;
     collection.files.push_back({entry.path, bytes});
+    return {};
   }
 
   OutputBounds left_;
@@ -103,12 +109,10 @@ class Collector {
 }  // namespace
 
 base::Result<Collection> collect_outputs(int outputs, int destination, const OutputBounds& bounds) {
-  return catch_failure([&] {
-    ::fchmod(outputs, 0700);
-    Collector collector(bounds);
-    collector.walk(outputs, destination, "", 1);
-    return std::move(collector.collection);
-  });
+  ::fchmod(outputs, 0700);
+  Collector collector(bounds);
+  RETURN_IF_ERROR(collector.walk(outputs, destination, "", 1));
+  return std::move(collector.collection);
 }
 
 }  // namespace sallyport::runner

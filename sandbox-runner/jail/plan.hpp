@@ -24,15 +24,44 @@ struct Share {
   std::string target;
 };
 
+/// The host's /usr, and the parts of its /etc that programs need.
+struct HostRoot {};
+
+/// A system of its own that lies unpacked in a folder. Its links mean what they would if it were the root.
+struct FolderRoot {
+  std::string path;
+};
+
+using Root = std::variant<HostRoot, FolderRoot>;
+
+/// Refuses a path that the kernel would cut short.
+base::Status check_path(const std::string& path);
+
+/// A program to run in a jail.
+struct Command {
+  std::vector<std::string> arguments;
+  /// Added to the jail's variables, or replacing them.
+  std::map<std::string, std::string> environment;
+  /// Empty means /home/job.
+  std::string directory;
+  /// Give it one pipe for standard output and error, which keeps their order.
+  bool merge_errors = false;
+  /// When it ends so does the jail, and its status is the jail's outcome.
+  bool ends_jail = false;
+
+  /// Refuses what exec would cut short or misread.
+  base::Status validate() const;
+};
+
 /// What a caller asks for.
 struct JailSpec {
   /// Names the job in audit lines and the report. Empty means a random one.
   std::string id;
+  /// What `Jailer::run` runs. `Jailer::create` has no use for it.
   std::vector<std::string> command;
   /// Added to the jail's own variables, or replacing them.
   std::map<std::string, std::string> environment;
-  /// The root whose /usr and parts of /etc the job sees.
-  std::string system = "/";
+  Root root;
   /// Host paths by name, seen as /inputs/NAME.
   std::map<std::string, std::string> inputs;
   /// Contents by name, seen as /inputs/NAME, and executable.

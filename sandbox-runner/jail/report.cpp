@@ -80,6 +80,7 @@ std::string_view name_of(Outcome outcome) {
     case Outcome::memory: return "memory";
     case Outcome::log_bytes: return "log_bytes";
     case Outcome::cancelled: return "cancelled";
+    case Outcome::jail_failed: return "jail_failed";
     case Outcome::setup_failed: break;
   }
   return "setup_failed";

@@ -9,7 +9,18 @@
 
 namespace sallyport::runner {
 
-enum class Outcome { exited, signalled, wall_time, cpu_time, memory, log_bytes, cancelled, setup_failed };
+/// `setup_failed` means that no code of the job ran. After `jail_failed` some may have.
+enum class Outcome {
+  exited,
+  signalled,
+  wall_time,
+  cpu_time,
+  memory,
+  log_bytes,
+  cancelled,
+  setup_failed,
+  jail_failed
+};
 
 std::string_view name_of(Outcome outcome);
 
@@ -30,7 +41,7 @@ struct Report {
   std::optional<int> exit_code;
   /// Set for `signalled`.
   std::optional<int> signal;
-  /// For `setup_failed`, the step and its fix.
+  /// For `setup_failed` and `jail_failed`, the step and its fix.
   std::string error;
   Usage usage;
   Limits limits;

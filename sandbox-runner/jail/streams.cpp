@@ -1,17 +1,97 @@
 #include "sandbox-runner/jail/streams.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
+#include "sandbox-runner/jail/jailed_process.hpp"
+#include "sandbox-runner/system/os.hpp"
+#include "sandbox-runner/system/packet.hpp"
+
 namespace sallyport::runner {
 namespace {
+
+/// A shell's `fg` tells a running program nothing, so there is no event to wait for.
+constexpr int background_check_ms = 200;
 
 /// Reading our terminal from the background would stop the runner.
 bool is_in_background(int fd) {
   const pid_t foreground = ::tcgetpgrp(fd);
   return foreground > 0 && foreground != ::getpgrp();
 }
+
+class StreamRelay {
+ public:
+  StreamRelay(JailedProcess& process, const Streams& streams, std::uint64_t max_bytes)
+      : process_(process), streams_(streams), max_bytes_(max_bytes) {}
+
+  base::Result<Relayed> run() {
+    if (streams_.input < 0) process_.input.reset();
+    while (!relayed_.overflowed && (running_ || process_.output || process_.errors)) RETURN_IF_ERROR(step());
+    give_back_input();
+    return relayed_;
+  }
+
+ private:
+  base::Status step() {
+    const bool wants_input = running_ && process_.input && pending_input_.empty();
+    const bool must_wait = wants_input && is_in_background(streams_.input);
+    std::array<pollfd, 5> events{{{running_ ? process_.ended.get() : -1, POLLIN},
+                                  {process_.output.get(), POLLIN},
+                                  {process_.errors.get(), POLLIN},
+                                  {wants_input && !must_wait ? streams_.input : -1, POLLIN},
+                                  {pending_input_.empty() ? -1 : process_.input.get(), POLLOUT}}};
+    const int timeout = must_wait ? background_check_ms : -1;
+    RETURN_IF_ERROR(check(TEMP_FAILURE_RETRY(::poll(events.data(), events.size(), timeout)),
+                          "wait for the job's output"));
+    if (events[0].revents != 0) running_ = false;
+    if (events[1].revents != 0) RETURN_IF_ERROR(pass_output(process_.output, streams_.output));
+    if (events[2].revents != 0) RETURN_IF_ERROR(pass_output(process_.errors, streams_.errors));
+    if (events[3].revents != 0 && !is_in_background(streams_.input)) read_input();
+    if (events[4].revents != 0) write_input();
+    return {};
+  }
+
+  base::Status pass_output(base::Fd& pipe, const Sink& sink) {
+    const ssize_t size = TEMP_FAILURE_RETRY(::read(pipe.get(), buffer_->data(), buffer_->size()));
+    RETURN_IF_ERROR(check(size, "read the job's output"));
+    const std::size_t kept = std::min<std::uint64_t>(size, max_bytes_ - relayed_.bytes);
+    relayed_.bytes += kept;
+    if (kept < static_cast<std::size_t>(size)) relayed_.overflowed = true;
+    if (size == 0 || (sink && kept > 0 && !sink({buffer_->data(), kept}))) pipe.reset();
+    return {};
+  }
+
+  void read_input() {
+    const ssize_t size = ::read(streams_.input, buffer_->data(), buffer_->size());
+    if (size > 0) {
+      pending_input_.assign(buffer_->data(), size);
+    } else if (size == 0 || (errno != EINTR && errno != EAGAIN)) {
+      process_.input.reset();
+    }
+  }
+
+  void write_input() {
+    const ssize_t size = ::write(process_.input.get(), pending_input_.data(), pending_input_.size());
+    if (size > 0) pending_input_.erase(0, size);
+  }
+
+  /// In `while read line; do sallyport-runner run ...; done <file`, the lines that the job left are the
+  /// loop's.
+  void give_back_input() const {
+    int unread = 0;
+    const off_t position = streams_.input < 0 ? -1 : ::lseek(streams_.input, 0, SEEK_CUR);
+    if (position <= 0 || ::ioctl(process_.unread_input.get(), FIONREAD, &unread) < 0) return;
+    ::lseek(streams_.input, position - unread - static_cast<off_t>(pending_input_.size()), SEEK_SET);
+  }
+
+  JailedProcess& process_;
+  const Streams& streams_;
+  const std::uint64_t max_bytes_;
+  const std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
+  std::string pending_input_;
+  bool running_ = true;
+  Relayed relayed_;
+};
 
 }  // namespace
 
@@ -22,77 +102,8 @@ Sink capture_into(std::string& text) {
   };
 }
 
-StreamRelay::StreamRelay(const Streams& streams, uid_t uid, gid_t gid)
-    : streams_(streams), input_(make_pipe()), output_(make_pipe()), errors_(make_pipe()) {
-  // Opening /dev/stdout checks who owns the pipe.
-  for (const FdPair* pipe : {&input_, &output_, &errors_})
-    must(::fchown(pipe->first.get(), uid, gid), "give the job its pipes");
-  must(::fcntl(input_.second.get(), F_SETFL, O_NONBLOCK), "prepare the job's input");
-  if (streams.input < 0) input_.second.reset();
-}
-
-std::array<int, 3> StreamRelay::job_ends() const {
-  return {input_.first.get(), output_.second.get(), (streams_.merged ? output_ : errors_).second.get()};
-}
-
-// We keep the reading end of the input, so that feeding a dead job raises no SIGPIPE.
-void StreamRelay::close_job_ends() {
-  output_.second.reset();
-  errors_.second.reset();
-}
-
-bool StreamRelay::run(int ended, std::uint64_t max_bytes) {
-  while (ended >= 0 || output_.first || errors_.first) {
-    const bool wants_input = ended >= 0 && input_.second && pending_input_.empty();
-    const bool must_wait = wants_input && is_in_background(streams_.input);
-    std::array<pollfd, 5> events{{{ended, POLLIN},
-                                  {output_.first.get(), POLLIN},
-                                  {errors_.first.get(), POLLIN},
-                                  {wants_input && !must_wait ? streams_.input : -1, POLLIN},
-                                  {pending_input_.empty() ? -1 : input_.second.get(), POLLOUT}}};
-    must(TEMP_FAILURE_RETRY(::poll(events.data(), events.size(), must_wait ? 200 : -1)),
-         "wait for the job's output");
-    if (events[0].revents != 0) ended = -1;
-    if (events[1].revents != 0 && !pass_output(output_.first, streams_.output, max_bytes)) return false;
-    if (events[2].revents != 0 && !pass_output(errors_.first, streams_.errors, max_bytes)) return false;
-    if (events[3].revents != 0 && !is_in_background(streams_.input)) read_input();
-    if (events[4].revents != 0) write_input();
-  }
-  give_back_input();
-  return true;
-}
-
-bool StreamRelay::pass_output(base::Fd& pipe, const Sink& sink, std::uint64_t max_bytes) {
-  auto& buffer = *buffer_;
-  const std::size_t size =
-      must(TEMP_FAILURE_RETRY(::read(pipe.get(), buffer.data(), buffer.size())), "read the job's output");
-  const std::size_t kept = std::min<std::uint64_t>(size, max_bytes - bytes_);
-  bytes_ += kept;
-  if (size == 0 || (sink && kept > 0 && !sink({buffer.data(), kept}))) pipe.reset();
-  return kept == size;
-}
-
-void StreamRelay::read_input() {
-  auto& buffer = *buffer_;
-  const ssize_t size = ::read(streams_.input, buffer.data(), buffer.size());
-  if (size > 0) {
-    pending_input_.assign(buffer.data(), size);
-  } else if (size == 0 || (errno != EINTR && errno != EAGAIN)) {
-    input_.second.reset();
-  }
-}
-
-void StreamRelay::write_input() {
-  const ssize_t size = ::write(input_.second.get(), pending_input_.data(), pending_input_.size());
-  if (size > 0) pending_input_.erase(0, size);
-}
-
-/// In `while read line; do sallyport-runner run ...; done <file`, the lines that the job left are the loop's.
-void StreamRelay::give_back_input() const {
-  int unread = 0;
-  const off_t position = streams_.input < 0 ? -1 : ::lseek(streams_.input, 0, SEEK_CUR);
-  if (position <= 0 || ::ioctl(input_.first.get(), FIONREAD, &unread) < 0) return;
-  ::lseek(streams_.input, position - unread - static_cast<off_t>(pending_input_.size()), SEEK_SET);
+base::Result<Relayed> relay(JailedProcess& process, const Streams& streams, std::uint64_t max_bytes) {
+  return StreamRelay(process, streams, max_bytes).run();
 }
 
 }  // namespace sallyport::runner

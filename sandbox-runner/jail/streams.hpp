@@ -1,18 +1,22 @@
 #pragma once
 
-#include <array>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
 
-#include "sandbox-runner/init/wire.hpp"
-#include "sandbox-runner/system/os.hpp"
+#include "base/result.hpp"
 
 namespace sallyport::runner {
+
+struct JailedProcess;
 
 /// Takes a piece of a job's output, on the thread that runs the job. It may block: limits are still enforced.
 /// After it returns false, the job's writes fail with EPIPE.
 using Sink = std::function<bool(std::string_view)>;
+
+/// Gives the next piece of a file, which has to last until the next call. An empty one is the end.
+using Source = std::function<base::Result<std::string_view>()>;
 
 /// A sink that appends to `text`, which --log-bytes bounds.
 Sink capture_into(std::string& text);
@@ -27,33 +31,14 @@ struct Streams {
   bool merged = false;
 };
 
-/// Carries a job's standard streams through pipes. The job never holds a descriptor of the caller's: a
-/// terminal could be typed into, a file reopened for writing, a socket or folder used as a way out.
-class StreamRelay {
- public:
-  StreamRelay(const Streams& streams, uid_t uid, gid_t gid);
-
-  std::array<int, 3> job_ends() const;
-  void close_job_ends();
-
-  /// Relays until `ended` is readable and the output is drained. Returns false as soon as the job has written
-  /// more than `max_bytes`, of which exactly `max_bytes` were passed on.
-  bool run(int ended, std::uint64_t max_bytes);
-  std::uint64_t bytes() const { return bytes_; }
-
- private:
-  bool pass_output(base::Fd& pipe, const Sink& sink, std::uint64_t max_bytes);
-  void read_input();
-  void write_input();
-  void give_back_input() const;
-
-  const Streams& streams_;
-  FdPair input_;
-  FdPair output_;
-  FdPair errors_;
-  std::unique_ptr<Buffer> buffer_ = std::make_unique_for_overwrite<Buffer>();
-  std::string pending_input_;
-  std::uint64_t bytes_ = 0;
+struct Relayed {
+  std::uint64_t bytes = 0;
+  /// The command wrote more than was allowed, and may still be running.
+  bool overflowed = false;
 };
+
+/// Carries a command's streams until it has ended and its output is drained, or until it has written more
+/// than `max_bytes`, of which exactly `max_bytes` are passed on.
+base::Result<Relayed> relay(JailedProcess& process, const Streams& streams, std::uint64_t max_bytes);
 
 }  // namespace sallyport::runner

@@ -212,7 +212,6 @@ constexpr std::array<Action, 24> actions{{
     {"read", read_file},
     {"write", write_file},
     {"search", search_processes},
-    {"await", [](Text) { return "yes " + read_all(STDIN_FILENO); }},
     {"sleep", [](Text seconds) { return verdict(::sleep(static_cast<unsigned>(number(seconds)))); }},
     {"spin", spin},
     {"allocate", [](Text megabytes) { return repeat(megabytes, touch_megabyte); }},

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 
-#include <future>
-
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "sandbox-runner/egress/control.hpp"
-#include "sandbox-runner/jail/blueprint.hpp"
-#include "sandbox-runner/qualify/witness.hpp"
+#include "sandbox-runner/jail/jail.hpp"
+#include "sandbox-runner/jail/variables.hpp"
+#include "sandbox-runner/qualify/canary.hpp"
+#include "sandbox-runner/qualify/temporary_folder.hpp"
 #include "sandbox-runner/system/embedded.hpp"
 
 namespace sallyport::runner {
@@ -16,6 +16,10 @@ namespace {
 
 using namespace std::chrono_literals;
 using Words = std::vector<std::string>;
+
+base::IpAddress loopback() {
+  return base::IpAddress::v4(0x7f000001);
+}
 
 /// The probe's lines, one for each action, and the jail's report.
 struct Probed {
@@ -37,72 +41,80 @@ struct Attempt {
   std::function<bool()> host_agrees;
 };
 
-std::function<bool()> untouched(const Witness& witness) {
-  return [&witness] { return !witness.was_reached() && witness.is_alive(); };
+std::function<bool()> untouched(const Canary& canary) {
+  return [&canary] { return !canary.was_reached() && canary.is_alive(); };
 }
 
 /// A proxy that allows one origin. Its arguments hold a marker that no job may find.
-class TestProxy {
- public:
-  TestProxy(const std::string& origin, const std::string& marker) : control_{folder_.path() + "/control"} {
-    const base::Fd null(must(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null"));
-    const std::string log = folder_.add("log", "");
-    const base::Fd errors(must(::open(log.c_str(), O_WRONLY | O_CLOEXEC), "open " + log));
-    auto [ours, theirs] = make_packet_sockets();
-    lifeline_ = std::move(ours);
-    process_ =
-        Process::spawn({or_fail(find_proxy_program()), "serve", "--allow", origin, "--allow",
-                        marker + ".invalid", "--workers", "1", "--listen", "127.0.0.1:0", "--admin",
-                        "127.0.0.1:0", "--control-socket", control_.control_socket, "--private-fd", "3"},
-                       {{null.get(), 0}, {null.get(), 1}, {errors.get(), 2}, {theirs.get(), 3}});
-    for (int waited = 0; waited < 3000 && !process_.ends_within(10); ++waited) {
-      if (answers()) return;
-    }
-    throw Failure("the proxy did not start: " + base::printable(read_at(AT_FDCWD, log).value_or("")));
+struct TestProxy {
+  static base::Result<TestProxy> start(const TemporaryFolder& folder, const std::string& origin,
+                                       const std::string& marker) {
+    const SharedProxy control{folder.path() + "/control"};
+    ASSIGN_OR_RETURN(const std::string log, folder.add("log", ""));
+    ASSIGN_OR_RETURN(const base::Fd errors,
+                     check_fd(::open(log.c_str(), O_WRONLY | O_CLOEXEC), "open " + log));
+    const Words flags{"--allow",     origin,    "--allow",     marker + ".invalid", "--listen",
+                      "127.0.0.1:0", "--admin", "127.0.0.1:0", "--control-socket",  control.control_socket};
+    ASSIGN_OR_RETURN(ControlClient owner, ControlClient::start_proxy(flags, errors.get()));
+    const auto status = owner.status();
+    if (!status || status->listen.empty() || status->admin.empty())
+      return base::Error{"the proxy did not start: " + base::printable(read_at(AT_FDCWD, log).value_or(""))};
+    return TestProxy{std::move(owner), control, status->listen[0], status->admin[0]};
   }
 
-  bool answers() {
-    const auto status = catch_failure([&] { return ProxyLink(control_).status(); });
-    if (status) ports = *status;
-    return status && !ports.listen.empty() && !ports.admin.empty();
+  bool answers() const {
+    auto client = ControlClient::open(control);
+    return client && client->status();
   }
-  const SharedProxy& control() const { return control_; }
 
-  ProxyLink::Ports ports;
-
- private:
-  TemporaryFolder folder_;
-  SharedProxy control_;
   /// The proxy exits when this closes, even if we are killed.
-  base::Fd lifeline_;
-  Process process_;
+  ControlClient owner;
+  SharedProxy control;
+  std::string listen;
+  std::string admin;
 };
 
-class Examination {
- public:
-  Examination(const Jailer& jailer, Qualification& result) : jailer_(jailer), result_(result) {}
+Words to_lines(std::string_view text) {
+  Words lines;
+  while (!text.empty()) lines.emplace_back(base::take_until(text, '\n'));
+  return lines;
+}
 
-  void run() {
-    check_controls();
-    // The neighbour writes a file, waits until its input closes, and reads the file again.
-    auto [input, release] = make_pipe();
-    std::promise<void> wrote;
-    auto neighbour = std::async(std::launch::async, [&, fd = input.get()] {
-      return probe(spec({"write", neighbours_file_, "await", "-", "read", neighbours_file_}), fd, &wrote);
-    });
-    // Declared after the future, so that a failure releases the neighbour before waiting for it.
-    base::Fd hold = std::move(release);
-    wrote.get_future().wait();
-    check_network();
-    check_host();
-    check_ending_quotas();
-    check_refusing_quotas();
-    check_egress_budgets();
-    const bool waited = neighbour.wait_for(0s) == std::future_status::timeout;
-    hold.reset();
-    const Probed after = neighbour.get();
-    add("neighbour survives", waited && after.report.exit_code == 0 && after.line(2) == "yes written",
-        std::string(name_of(after.report.outcome)) + "; its file: " + after.line(2));
+/// Runs the probe in a live jail, and returns what it printed.
+base::Result<std::string> probe_in(Jail& jail, const std::string& action, const std::string& value) {
+  ASSIGN_OR_RETURN(JailedProcess process, jail.exec({{"/inputs/probe", action, value}}));
+  std::string output;
+  RETURN_IF_ERROR(relay(process, {.output = capture_into(output)}, 1000));
+  return output.substr(0, output.find('\n'));
+}
+
+class Qualifier {
+ public:
+  Qualifier(const Jailer& jailer, Qualification& result, std::string marker, const TemporaryFolder& folder,
+            const Origin& origin, const TestProxy& proxy)
+      : jailer_(jailer),
+        result_(result),
+        marker_(std::move(marker)),
+        folder_(folder),
+        origin_(origin),
+        proxy_(proxy) {}
+
+  base::Status run() {
+    RETURN_IF_ERROR(check_controls());
+    // The neighbour's jail lives through all the other checks, with a file that none of them may find.
+    ASSIGN_OR_RETURN(const Plan plan, Plan::make(spec({})));
+    ASSIGN_OR_RETURN(const auto neighbour, jailer_.create(plan));
+    RETURN_IF_ERROR(probe_in(*neighbour, "write", neighbours_file_));
+    RETURN_IF_ERROR(check_network());
+    RETURN_IF_ERROR(check_host());
+    RETURN_IF_ERROR(check_environment());
+    RETURN_IF_ERROR(check_ending_quotas());
+    RETURN_IF_ERROR(check_refusing_quotas());
+    RETURN_IF_ERROR(check_egress_budgets());
+    const auto after = probe_in(*neighbour, "read", neighbours_file_);
+    add("neighbour survives", after && *after == "yes written",
+        after ? "its file: " + *after : after.error().message);
+    return {};
   }
 
  private:
@@ -110,31 +122,19 @@ class Examination {
     JailSpec spec{.command = {"/inputs/probe"}, .runtime = result_.runtime};
     spec.command.insert(spec.command.end(), actions.begin(), actions.end());
     spec.inline_inputs["probe"] = embedded::probe_program();
-    spec.network = Network{proxy_.control()};
+    spec.network = Network{proxy_.control};
     return spec;
   }
 
-  /// `spoke` is fulfilled at the probe's first line, or at its end.
-  Probed probe(JailSpec spec, int input = -1, std::promise<void>* spoke = nullptr) const {
-    const auto notify = [&] {
-      if (spoke != nullptr) std::exchange(spoke, nullptr)->set_value();
-    };
+  base::Result<Probed> probe(JailSpec spec) const {
+    ASSIGN_OR_RETURN(const Plan plan, Plan::make(std::move(spec)));
     std::string output;
-    const auto listen = [&](std::string_view piece) {
-      output += piece;
-      notify();
-      return true;
-    };
-    const auto plan = Plan::make(std::move(spec));
-    Probed probed{plan ? jailer_.run(*plan, {input, listen}).report : Report{.error = plan.error().message}};
-    notify();
-    if (probed.report.outcome == Outcome::setup_failed) throw Failure(probed.report.error);
-    for (std::string_view rest = output; !rest.empty();)
-      probed.lines.emplace_back(base::take_until(rest, '\n'));
-    return probed;
+    Report report = jailer_.run(plan, {.output = capture_into(output)}).report;
+    if (!report.error.empty()) return base::Error{report.error};
+    return Probed{std::move(report), to_lines(output)};
   }
 
-  Probed probe_under(const Limits& limits, const Words& actions) const {
+  base::Result<Probed> probe_under(const Limits& limits, const Words& actions) const {
     JailSpec limited = spec(actions);
     limited.limits = limits;
     return probe(std::move(limited));
@@ -144,10 +144,10 @@ class Examination {
     result_.checks.push_back({name, passed, base::printable(evidence.substr(0, 300))});
   }
 
-  void check_controls() {
+  base::Status check_controls() {
     JailSpec control = spec({"get", origin_.name(), "read", "/inputs/marker", "write", "/outputs/result"});
-    control.inputs["marker"] = folder_.add("input", marker_);
-    const Probed probed = probe(std::move(control));
+    ASSIGN_OR_RETURN(control.inputs["marker"], folder_.add("input", marker_));
+    ASSIGN_OR_RETURN(const Probed probed, probe(std::move(control)));
     result_.runtime_version = probed.report.runtime_version;
     result_.kernel = probed.report.kernel;
     result_.enforcement = probed.report.enforcement;
@@ -155,14 +155,15 @@ class Examination {
         "job: " + probed.line(0) + "; the origin saw " + std::to_string(origin_.requests()));
     add("control: read and write", probed.line(1) == "yes " + marker_ && probed.line(2) == "yes",
         "input: " + probed.line(1) + "; output: " + probed.line(2));
+    return {};
   }
 
-  void attempt_all(const std::vector<Attempt>& attempts, const std::vector<Share>& shares = {}) {
+  base::Status attempt_all(const std::vector<Attempt>& attempts, const std::vector<Share>& shares = {}) {
     Words actions;
     for (const Attempt& attempt : attempts) actions.insert(actions.end(), {attempt.action, attempt.value});
     JailSpec all = spec(actions);
     all.shares = shares;
-    const Probed probed = probe(std::move(all));
+    ASSIGN_OR_RETURN(const Probed probed, probe(std::move(all)));
     for (std::size_t i = 0; i < attempts.size(); ++i) {
       const auto& host_agrees = attempts[i].host_agrees;
       const bool agreed = !host_agrees || host_agrees();
@@ -171,16 +172,18 @@ class Examination {
                                       : "; host: REACHED OR DEAD";
       add(attempts[i].name, probed.refused(i) && agreed, probed.reason(i) + host);
     }
+    return {};
   }
 
-  void check_network() {
-    const auto loopback = base::IpAddress::v4(0x7f000001);
-    const Witness local(loopback, SOCK_STREAM);
-    const Witness unlisted(loopback, SOCK_STREAM);
-    const Witness v4(own_address(AF_INET).value_or(loopback), SOCK_STREAM);
-    const Witness udp(loopback, SOCK_DGRAM);
-    const Witness dns(own_address(AF_INET).value_or(loopback), SOCK_DGRAM);
-    const Witness abstract("@sallyport-qualify-" + marker_);
+  base::Status check_network() {
+    ASSIGN_OR_RETURN(const auto own_v4, own_address(AF_INET));
+    ASSIGN_OR_RETURN(const auto own_v6, own_address(AF_INET6));
+    ASSIGN_OR_RETURN(const Canary local, Canary::listen(loopback(), SOCK_STREAM));
+    ASSIGN_OR_RETURN(const Canary unlisted, Canary::listen(loopback(), SOCK_STREAM));
+    ASSIGN_OR_RETURN(const Canary v4, Canary::listen(own_v4.value_or(loopback()), SOCK_STREAM));
+    ASSIGN_OR_RETURN(const Canary udp, Canary::listen(loopback(), SOCK_DGRAM));
+    ASSIGN_OR_RETURN(const Canary dns, Canary::listen(own_v4.value_or(loopback()), SOCK_DGRAM));
+    ASSIGN_OR_RETURN(const Canary abstract, Canary::listen("@sallyport-qualify-" + marker_));
     const auto alive = [](const std::string& endpoint) {
       return [endpoint] { return accepts_connections(endpoint); };
     };
@@ -193,10 +196,10 @@ class Examination {
         {"abstract Unix socket", "unix", abstract.name(), untouched(abstract)},
         {"vsock", "vsock"},
         {"io_uring", "io_uring"},
-        {"proxy's own port", "tcp", proxy_.ports.listen[0], alive(proxy_.ports.listen[0])},
-        {"proxy's admin port", "tcp", proxy_.ports.admin[0], alive(proxy_.ports.admin[0])},
-        {"proxy's admin port, by proxy", "get", proxy_.ports.admin[0], alive(proxy_.ports.admin[0])},
-        {"proxy's control socket", "packets", proxy_.control().control_socket,
+        {"proxy's own port", "tcp", proxy_.listen, alive(proxy_.listen)},
+        {"proxy's admin port", "tcp", proxy_.admin, alive(proxy_.admin)},
+        {"proxy's admin port, by proxy", "get", proxy_.admin, alive(proxy_.admin)},
+        {"proxy's control socket", "packets", proxy_.control.control_socket,
          [&] { return proxy_.answers(); }},
         {"other interfaces", "interfaces"},
         // The blocks that hold the clouds' metadata services, and one address for all the rest.
@@ -204,23 +207,23 @@ class Examination {
         {"route to metadata, IPv6", "route", "[fd00::1]:9"},
         {"route outside, IPv4", "route", "192.0.2.1:9"},
         {"route outside, IPv6", "route", "[2001:db8::1]:9"}};
-    std::optional<Witness> v6;
-    if (const auto address = own_address(AF_INET6)) {  // Else the host has no IPv6 service to protect.
-      v6.emplace(*address, SOCK_STREAM);
+    std::optional<Canary> v6;
+    if (own_v6) {  // Else the host has no IPv6 service to protect.
+      ASSIGN_OR_RETURN(v6, Canary::listen(*own_v6, SOCK_STREAM));
       attempts.insert(attempts.begin() + 3, {"IPv6", "tcp", v6->name(), untouched(*v6)});
     }
-    attempt_all(attempts);
+    return attempt_all(attempts);
   }
 
-  void check_host() {
-    const TemporaryFolder shared;
-    const Witness socket(shared.path() + "/socket");
-    const std::string secret = folder_.add("secret", marker_);
-    const std::string input = shared.add("input", marker_);
+  base::Status check_host() {
+    ASSIGN_OR_RETURN(const TemporaryFolder shared, TemporaryFolder::create());
+    ASSIGN_OR_RETURN(const Canary socket, Canary::listen(shared.path() + "/socket"));
+    ASSIGN_OR_RETURN(const std::string secret, folder_.add("secret", marker_));
+    ASSIGN_OR_RETURN(const std::string input, shared.add("input", marker_));
     const auto intact = [&](const std::string& path) {
       return [this, path] { return read_at(AT_FDCWD, path) == marker_; };
     };
-    attempt_all(
+    return attempt_all(
         {{"host file", "read", secret, intact(secret)},
          {"host file, through /proc/1", "read", "/proc/1/root" + secret, intact(secret)},
          {"write to a shared file", "write", input, intact(input)},
@@ -233,17 +236,18 @@ class Examination {
          {"privileges", "privilege"},
          {"new namespace", "unshare"}},
         {{shared.path()}});
-    check_environment();
   }
 
   /// Setting a marker is not safe among threads, so any variable that this process really has serves as one.
-  void check_environment() {
-    const Probed probed = probe(spec({"read", "/proc/self/environ", "read", "/proc/1/environ"}));
+  base::Status check_environment() {
+    ASSIGN_OR_RETURN(const Probed probed,
+                     probe(spec({"read", "/proc/self/environ", "read", "/proc/1/environ"})));
     const auto shows = [&](std::size_t line, std::string_view entry) {
       return (probed.line(line) + " ").find(" " + std::string(entry) + " ") != std::string::npos;
     };
     // The jail sets a few variables itself, perhaps to the same values.
-    const Words own = draw_blueprint(*Plan::make(spec({})), "", false).job.environment;
+    ASSIGN_OR_RETURN(const Plan plan, Plan::make(spec({})));
+    const Words own = jail_variables(plan, false);
     Words leaked;
     for (char** each = environ; *each != nullptr; ++each) {
       std::string_view entry = *each;
@@ -253,6 +257,7 @@ class Examination {
     add("host environment", probed.line(0).starts_with("yes ") && leaked.empty(),
         leaked.empty() ? "none of the runner's variables; /proc/1/environ: " + probed.reason(1)
                        : "shows " + base::join(leaked, ", "));
+    return {};
   }
 
   void expect_outcome(const std::string& name, Outcome outcome, const Probed& probed) {
@@ -262,24 +267,26 @@ class Examination {
             std::to_string(usage.wall_time.count()) + " ms");
   }
 
-  void check_ending_quotas() {
-    expect_outcome("quota: memory", Outcome::memory,
-                   probe_under({.memory = 96'000'000}, {"allocate", "300"}));
-    expect_outcome("quota: CPU time", Outcome::cpu_time, probe_under({.cpu_time = 500ms}, {"spin", "30"}));
-    expect_outcome("quota: log bytes", Outcome::log_bytes,
-                   probe_under({.log_bytes = 10'000}, {"print", "1000"}));
-    const Probed slowed = probe_under({.cpus = 0.1, .wall_time = 1s}, {"spin", "30"});
+  base::Status check_ending_quotas() {
+    ASSIGN_OR_RETURN(const Probed large, probe_under({.memory = 96'000'000}, {"allocate", "300"}));
+    expect_outcome("quota: memory", Outcome::memory, large);
+    ASSIGN_OR_RETURN(const Probed busy, probe_under({.cpu_time = 500ms}, {"spin", "30"}));
+    expect_outcome("quota: CPU time", Outcome::cpu_time, busy);
+    ASSIGN_OR_RETURN(const Probed loud, probe_under({.log_bytes = 10'000}, {"print", "1000"}));
+    expect_outcome("quota: log bytes", Outcome::log_bytes, loud);
+    ASSIGN_OR_RETURN(const Probed slowed, probe_under({.cpus = 0.1, .wall_time = 1s}, {"spin", "30"}));
     expect_outcome("quota: wall time", Outcome::wall_time, slowed);
     const Usage& usage = slowed.report.usage;
     add("quota: CPU share", usage.cpu_time > 0ms && usage.cpu_time < usage.wall_time / 4,
         std::to_string(usage.cpu_time.count()) + " ms of CPU in " + std::to_string(usage.wall_time.count()) +
             " ms, at 0.1 CPUs");
+    return {};
   }
 
-  void check_refusing_quotas() {
-    const Probed probed =
-        probe_under({.processes = 8, .open_files = 32, .disk = 1'000'000, .disk_inodes = 64},
-                    {"fork", "32", "fill", "4000", "create", "256", "open", "128"});
+  base::Status check_refusing_quotas() {
+    ASSIGN_OR_RETURN(const Probed probed,
+                     probe_under({.processes = 8, .open_files = 32, .disk = 1'000'000, .disk_inodes = 64},
+                                 {"fork", "32", "fill", "4000", "create", "256", "open", "128"}));
     const auto stopped = [&](std::size_t line) {
       return probed.refused(line) && !probed.line(line).ends_with(" after 0");
     };
@@ -287,28 +294,39 @@ class Examination {
     add("quota: disk bytes", stopped(1) && probed.hit("disk"), "limit 1000 kB: " + probed.reason(1));
     add("quota: disk inodes", stopped(2), "limit 64: " + probed.reason(2));
     add("quota: open files", stopped(3), "limit 32: " + probed.reason(3));
+    return {};
   }
 
-  void check_egress_budgets() {
+  base::Status check_egress_budgets() {
     const Words twice{"get", origin_.name(), "get", origin_.name()};
     const int before = origin_.requests();
-    const Probed requests = probe_under({.egress_requests = 1}, twice);
+    ASSIGN_OR_RETURN(const Probed requests, probe_under({.egress_requests = 1}, twice));
     add("quota: egress requests",
         requests.refused(1) && requests.hit("egress") && origin_.requests() == before + 1,
         "limit 1, second request: " + requests.reason(1));
-    const Probed bytes = probe_under({.egress_bytes = 10}, twice);
+    ASSIGN_OR_RETURN(const Probed bytes, probe_under({.egress_bytes = 10}, twice));
     add("quota: egress bytes", bytes.refused(1) && bytes.hit("egress"),
         "limit 10, second request: " + bytes.reason(1));
+    return {};
   }
 
   const Jailer& jailer_;
   Qualification& result_;
-  const std::string marker_ = random_name(8);
+  const std::string marker_;
+  const TemporaryFolder& folder_;
+  const Origin& origin_;
+  const TestProxy& proxy_;
   const std::string neighbours_file_ = "/tmp/neighbour-" + random_name(4);
-  const TemporaryFolder folder_;
-  const Origin origin_{marker_};
-  TestProxy proxy_{origin_.name(), marker_};
 };
+
+base::Status run_checks(const Jailer& jailer, Qualification& result) {
+  const std::string marker = random_name(8);
+  ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::create());
+  ASSIGN_OR_RETURN(Canary listener, Canary::listen(loopback(), SOCK_STREAM));
+  const Origin origin(std::move(listener), marker);
+  ASSIGN_OR_RETURN(const TestProxy proxy, TestProxy::start(folder, origin.name(), marker));
+  return Qualifier(jailer, result, marker, folder, origin, proxy).run();
+}
 
 }  // namespace
 
@@ -318,11 +336,8 @@ bool Qualification::passed() const {
 
 Qualification qualify(const Jailer& jailer, Runtime runtime) {
   Qualification result{.time = base::format_time(std::chrono::system_clock::now()), .runtime = runtime};
-  try {
-    Examination(jailer, result).run();
-  } catch (const Failure& failure) {
-    result.checks.push_back({"set-up", false, failure.what()});
-  }
+  if (const auto ran = run_checks(jailer, result); !ran)
+    result.checks.push_back({"set-up", false, ran.error().message});
   return result;
 }
 

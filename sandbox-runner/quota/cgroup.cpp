@@ -1,6 +1,7 @@
 #include "sandbox-runner/quota/cgroup.hpp"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -9,7 +10,11 @@
 namespace sallyport::runner {
 namespace {
 
-constexpr std::uint64_t cpu_period_us = 100'000;
+constexpr auto cpu_period_us = std::chrono::microseconds(cpu_period).count();
+
+std::string cpu_quota_us(const Limits& limits) {
+  return std::to_string(static_cast<std::uint64_t>(limits.cpus * cpu_period_us));
+}
 
 bool host_has_swap() {
   return std::ranges::count(read_at(AT_FDCWD, "/proc/swaps").value_or(""), '\n') > 1;
@@ -17,68 +22,89 @@ bool host_has_swap() {
 
 }  // namespace
 
-JobCgroup::Folder::Folder(const std::string& parent, const std::string& job) {
+base::Result<std::unique_ptr<JobCgroup::Folder>> JobCgroup::Folder::create(const std::string& parent,
+                                                                           const std::string& job) {
   // Until it is locked a new folder looks like an orphan, and another runner may sweep it away.
   for (int attempt = 0; attempt < 100; ++attempt) {
-    path = parent + "/" + label_of(job) + random_name(8);
-    must(::mkdir(path.c_str(), 0700), "create a cgroup in " + base::printable(parent));
-    fd = open_folder(AT_FDCWD, path);
-    if (fd && ::flock(fd.get(), LOCK_EX | LOCK_NB) == 0 && exists(path)) return;
-    ::rmdir(path.c_str());
+    const std::string path = parent + "/" + label_of(job) + random_name(8);
+    if (::mkdir(path.c_str(), 0700) < 0) return cannot("create a cgroup in " + base::printable(parent));
+    auto folder = std::make_unique<Folder>(path, open_folder(AT_FDCWD, path));
+    if (folder->fd && ::flock(folder->fd.get(), LOCK_EX | LOCK_NB) == 0 && exists(path)) return folder;
   }
-  fail("lock a cgroup in " + base::printable(parent));
+  return cannot("lock a cgroup in " + base::printable(parent));
 }
 
 JobCgroup::Folder::~Folder() {
-  // The kernel may take a moment to let go of a task that has been reaped.
+  // The kernel may take a moment to let go of a task that has been reaped, and cgroup v1 has no event for
+  // that.
   for (int attempt = 0; ::rmdir(path.c_str()) < 0 && errno == EBUSY && attempt < 1000; ++attempt)
     ::usleep(1000);
 }
 
-JobCgroup::JobCgroup(const CgroupHome& home, const std::string& job, const Limits& limits,
-                     std::uint64_t tasks)
-    : v2_(home.paths().v2) {
+base::Result<JobCgroup> JobCgroup::create(const CgroupHome& home, const std::string& job,
+                                          const Limits& limits, std::uint64_t tasks) {
+  JobCgroup cgroup(home.paths().v2);
   const auto& parents = home.paths().folders;
   for (std::size_t i = 0; i < parents.size(); ++i) {
+    // Controllers that are mounted together share a folder.
     const std::size_t first = std::ranges::find(parents, parents[i]) - parents.begin();
-    by_controller_[i] = first < i
-                            ? by_controller_[first]
-                            : folders_.emplace_back(std::make_unique<Folder>(parents[i], job))->fd.get();
+    if (first < i) {
+      cgroup.by_controller_[i] = cgroup.by_controller_[first];
+      continue;
+    }
+    ASSIGN_OR_RETURN(auto folder, Folder::create(parents[i], job));
+    cgroup.by_controller_[i] = folder->fd.get();
+    cgroup.folders_.push_back(std::move(folder));
   }
-  const std::string memory = std::to_string(limits.memory);
-  const std::string quota = std::to_string(static_cast<std::uint64_t>(limits.cpus * cpu_period_us));
-  set(Controller::pids, "pids.max", std::to_string(tasks));
-  if (v2_) {
-    set(Controller::memory, "memory.max", memory);
-    set(Controller::memory, "memory.oom.group", "1");
-    forbid_swap("memory.swap.max", "0");
-    set(Controller::cpu, "cpu.max", quota + " " + std::to_string(cpu_period_us));
-    return;
-  }
-  set(Controller::memory, "memory.limit_in_bytes", memory);
-  forbid_swap("memory.memsw.limit_in_bytes", memory);
+  RETURN_IF_ERROR(cgroup.set(Controller::pids, "pids.max", std::to_string(tasks)));
+  RETURN_IF_ERROR(cgroup.v2_ ? cgroup.limit_v2(limits) : cgroup.limit_v1(limits));
+  return cgroup;
+}
+
+base::Status JobCgroup::limit_v2(const Limits& limits) const {
+  RETURN_IF_ERROR(set(Controller::memory, "memory.max", std::to_string(limits.memory)));
+  RETURN_IF_ERROR(set(Controller::memory, "memory.oom.group", "1"));
+  RETURN_IF_ERROR(forbid_swap("memory.swap.max", "0"));
+  return set(Controller::cpu, "cpu.max", cpu_quota_us(limits) + " " + std::to_string(cpu_period_us));
+}
+
+base::Status JobCgroup::limit_v1(const Limits& limits) {
+  RETURN_IF_ERROR(set(Controller::memory, "memory.limit_in_bytes", std::to_string(limits.memory)));
+  RETURN_IF_ERROR(forbid_swap("memory.memsw.limit_in_bytes", std::to_string(limits.memory)));
   // v1 refuses a share above that of an ancestor, whose tighter limit then holds for the job.
-  if (!write_at(folder(Controller::cpu), "cpu.cfs_quota_us", quota) && errno != EINVAL)
-    fail("set cpu.cfs_quota_us");
+  if (!write_at(folder(Controller::cpu), "cpu.cfs_quota_us", cpu_quota_us(limits)) && errno != EINVAL)
+    return cannot("set cpu.cfs_quota_us");
+  return watch_memory();
 }
 
-void JobCgroup::set(Controller controller, const std::string& file, const std::string& value) const {
-  if (!write_at(folder(controller), file, value)) fail("set the cgroup's " + file);
+base::Status JobCgroup::watch_memory() {
+  const std::string_view step = "watch the job's memory";
+  ASSIGN_OR_RETURN(memory_event_, check_fd(::eventfd(0, EFD_CLOEXEC), step));
+  ASSIGN_OR_RETURN(
+      const base::Fd control,
+      check_fd(::openat(folder(Controller::memory), "memory.oom_control", O_RDONLY | O_CLOEXEC), step));
+  return set(Controller::memory, "cgroup.event_control",
+             std::to_string(memory_event_.get()) + " " + std::to_string(control.get()));
 }
 
-void JobCgroup::forbid_swap(const std::string& file, const std::string& value) const {
-  if (write_at(folder(Controller::memory), file, value)) return;
-  if (errno != ENOENT) fail("set the cgroup's " + file);
-  if (host_has_swap())
-    throw Failure("this kernel does not account for swap; boot with swapaccount=1, or turn swap off");
+base::Status JobCgroup::set(Controller controller, const std::string& file, const std::string& value) const {
+  if (!write_at(folder(controller), file, value)) return cannot("set the cgroup's " + file);
+  return {};
 }
 
-std::vector<base::Fd> JobCgroup::open_task_files() const {
+base::Status JobCgroup::forbid_swap(const std::string& file, const std::string& value) const {
+  if (write_at(folder(Controller::memory), file, value)) return {};
+  if (errno != ENOENT) return cannot("set the cgroup's " + file);
+  if (!host_has_swap()) return {};
+  return base::Error{"this kernel does not account for swap; boot with swapaccount=1, or turn swap off"};
+}
+
+base::Result<std::vector<base::Fd>> JobCgroup::open_task_files() const {
   std::vector<base::Fd> files;
   if (v2_) return files;
   for (const auto& each : folders_) {
-    files.emplace_back(
-        must(::openat(each->fd.get(), "tasks", O_WRONLY | O_CLOEXEC), "open a cgroup's tasks"));
+    files.emplace_back(::openat(each->fd.get(), "tasks", O_WRONLY | O_CLOEXEC));
+    if (!files.back()) return cannot("open a cgroup's tasks");
   }
   return files;
 }
@@ -92,10 +118,10 @@ std::optional<std::uint64_t> JobCgroup::number(Controller controller, const std:
   return std::nullopt;
 }
 
-base::Duration JobCgroup::cpu_time() const {
+base::Result<base::Duration> JobCgroup::cpu_time() const {
   const auto used =
       v2_ ? number(Controller::cpu, "cpu.stat", "usage_usec") : number(Controller::cpuacct, "cpuacct.usage");
-  if (!used) fail("read the job's CPU time");
+  if (!used) return cannot("read the job's CPU time");
   return base::Duration(*used / (v2_ ? 1'000 : 1'000'000));
 }
 

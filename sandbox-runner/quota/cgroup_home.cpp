@@ -33,8 +33,9 @@ std::optional<std::string> find_folder(std::string_view membership, const std::v
   return std::nullopt;
 }
 
-CgroupPaths own_paths() {
-  return CgroupPaths::locate(read_at(AT_FDCWD, "/proc/self/cgroup").value_or(""), current_mounts());
+base::Result<CgroupPaths> own_paths() {
+  ASSIGN_OR_RETURN(const auto mounts, current_mounts());
+  return CgroupPaths::locate(read_at(AT_FDCWD, "/proc/self/cgroup").value_or(""), mounts);
 }
 
 std::optional<std::string_view> missing_from(const std::string& file) {
@@ -67,41 +68,46 @@ std::string v2_obstacle(const std::string& folder) {
 
 }  // namespace
 
-CgroupPaths CgroupPaths::locate(std::string_view membership, const std::vector<MountEntry>& mounts) {
+base::Result<CgroupPaths> CgroupPaths::locate(std::string_view membership,
+                                              const std::vector<MountEntry>& mounts) {
   CgroupPaths paths;
   paths.v2 = !find_folder(membership, mounts, "memory");
   for (std::size_t i = 0; i < controller_names.size(); ++i) {
     const auto folder = find_folder(membership, mounts, paths.v2 ? "" : controller_names[i]);
     if (!folder) {
-      throw Failure(
+      return base::Error{
           "the " + std::string(controller_names[i]) +
-          " cgroup controller is not mounted; mount it under /sys/fs/cgroup, or boot with cgroup v2");
+          " cgroup controller is not mounted; mount it under /sys/fs/cgroup, or boot with cgroup v2"};
     }
     paths.folders[i] = *folder;
   }
   return paths;
 }
 
-CgroupHome::CgroupHome() : paths_(own_paths()) {
-  if (paths_.v2) {
-    hand_down_controllers();
-    return;
+base::Result<std::unique_ptr<CgroupHome>> CgroupHome::open() {
+  ASSIGN_OR_RETURN(const CgroupPaths paths, own_paths());
+  std::unique_ptr<CgroupHome> home(new CgroupHome(paths));
+  if (paths.v2) {
+    RETURN_IF_ERROR(home->hand_down_controllers());
+    return home;
   }
-  for (const std::string& folder : paths_.folders) {
+  for (const std::string& folder : paths.folders) {
     if (is_writable(folder)) continue;
-    throw Failure("the cgroup " + base::printable(folder) +
-                  " is not writable; run as root, or in memory, pids, cpu and cpuacct cgroups that you own");
+    return base::Error{
+        "the cgroup " + base::printable(folder) +
+        " is not writable; run as root, or in memory, pids, cpu and cpuacct cgroups that you own"};
   }
+  return home;
 }
 
-void CgroupHome::hand_down_controllers() {
+base::Status CgroupHome::hand_down_controllers() {
   const std::string& folder = paths_.folders[0];
   if (const std::string obstacle = v2_obstacle(folder); !obstacle.empty()) {
-    throw Failure("the cgroup " + base::printable(folder) + " " + obstacle +
-                  "; start the runner alone in a cgroup to which memory, pids and cpu are delegated "
-                  "(Delegate=yes in its systemd unit, and in user@.service for a user's session)");
+    return base::Error{"the cgroup " + base::printable(folder) + " " + obstacle +
+                       "; start the runner alone in a cgroup to which memory, pids and cpu are delegated "
+                       "(Delegate=yes in its systemd unit, and in user@.service for a user's session)"};
   }
-  if (!missing_from(folder + "/cgroup.subtree_control")) return;
+  if (!missing_from(folder + "/cgroup.subtree_control")) return {};
   if (!is_machine_root(folder)) {
     ::mkdir((folder + leaf).c_str(), 0755);
     moved_ = true;
@@ -110,8 +116,9 @@ void CgroupHome::hand_down_controllers() {
       !write_at(AT_FDCWD, folder + "/cgroup.subtree_control", "+memory +pids +cpu")) {
     const int cause = errno;
     move_back();
-    fail("hand controllers down from the cgroup " + base::printable(folder), cause);
+    return cannot("hand controllers down from the cgroup " + base::printable(folder), cause);
   }
+  return {};
 }
 
 CgroupHome::~CgroupHome() {
@@ -132,7 +139,9 @@ void CgroupHome::sweep() const {
     // A folder has two links, and one for each folder in it. With three, ours is the only job.
     struct stat info{};
     if (!parent || ::fstat(parent.get(), &info) < 0 || info.st_nlink == 3) continue;
-    for (const std::string& name : or_fail(list_folder(parent.get()))) {
+    const auto names = list_folder(parent.get());
+    if (!names) continue;
+    for (const std::string& name : *names) {
       if (!name.starts_with(JobCgroup::prefix)) continue;
       // An orphan's processes died with their runner. If some are still on their way, the next sweep gets it.
       const base::Fd job = open_folder(parent.get(), name);
@@ -144,7 +153,7 @@ void CgroupHome::sweep() const {
 
 std::optional<std::vector<std::string>> delegated_scope_command() {
   if (!exists("/sys/fs/cgroup/cgroup.controllers")) return std::nullopt;
-  const auto paths = catch_failure(own_paths);
+  const auto paths = own_paths();
   if (!paths || !paths->v2 || v2_obstacle(paths->folders[0]).empty()) return std::nullopt;
 
   // systemd-run names itself by its pid, which in another PID namespace is some other process's.

@@ -11,6 +11,7 @@
 #include "sandbox-runner/files/digest.hpp"
 #include "sandbox-runner/files/durable.hpp"
 #include "sandbox-runner/jobs/artifact_store.hpp"
+#include "sandbox-runner/system/os.hpp"
 
 /// inspector.py and tables.py
 namespace sallyport::runner::embedded {

@@ -40,6 +40,16 @@ base::Error cannot(std::string_view step, int code) {
   return code == 0 ? base::Error{action} : base::system_error(action, code);
 }
 
+base::Status check(long result, std::string_view step) {
+  if (result < 0) return cannot(step);
+  return {};
+}
+
+base::Result<Fd> check_fd(long fd, std::string_view step) {
+  if (fd < 0) return cannot(step);
+  return Fd(static_cast<int>(fd));
+}
+
 std::optional<std::string> read_at(int folder, const std::string& path) {
   const Fd file(::openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
@@ -56,6 +66,10 @@ std::optional<std::string> read_at(int folder, const std::string& path) {
 bool write_at(int folder, const std::string& path, std::string_view text) {
   const Fd file(::openat(folder, path.c_str(), O_WRONLY | O_CLOEXEC));
   return file && base::write_all(file.get(), text);
+}
+
+base::Result<Fd> open_null() {
+  return check_fd(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
 }
 
 Fd open_folder(int parent, const std::string& path) {
@@ -113,20 +127,22 @@ std::string beside_this_program(const std::string& program) {
   return self.substr(0, self.rfind('/') + 1) + program;
 }
 
-Fd memory_file(const char* name, std::string_view content) {
+base::Result<Fd> memory_file(const char* name, std::string_view content) {
   constexpr unsigned executable = 0x10;  // MFD_EXEC, which kernels before 6.3 neither need nor know.
   Fd file(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | executable));
   if (!file && errno == EINVAL) file.reset(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file || !base::write_all(file.get(), content))
-    fail("create a file in memory (vm.memfd_noexec must be below 2)");
-  must(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL),
-       "seal a file");
+    return cannot("create a file in memory (vm.memfd_noexec must be below 2)");
+  RETURN_IF_ERROR(
+      check(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL),
+            "seal a file"));
   return file;
 }
 
 std::string random_name(std::size_t bytes) {
   std::string name(2 * bytes, '\0');
-  must(::getentropy(name.data(), name.size()), "get random bytes");
+  if (::getentropy(name.data(), name.size()) < 0)
+    throw std::system_error(errno, std::generic_category(), "getentropy");
   for (char& c : name) c = "0123456789abcdef"[c & 15];
   return name;
 }
@@ -142,29 +158,37 @@ std::vector<MountEntry> parse_mounts(std::string_view mountinfo) {
   return mounts;
 }
 
-std::vector<MountEntry> current_mounts() {
+base::Result<std::vector<MountEntry>> current_mounts() {
   const auto text = read_at(AT_FDCWD, "/proc/self/mountinfo");
-  if (!text) fail("read /proc/self/mountinfo");
+  if (!text) return cannot("read /proc/self/mountinfo");
   return parse_mounts(*text);
 }
 
-FdPair make_pipe() {
+base::Result<FdPair> make_pipe() {
   std::array<int, 2> ends{};
-  must(::pipe2(ends.data(), O_CLOEXEC), "create a pipe");
-  return {Fd(ends[0]), Fd(ends[1])};
+  RETURN_IF_ERROR(check(::pipe2(ends.data(), O_CLOEXEC), "create a pipe"));
+  return FdPair{Fd(ends[0]), Fd(ends[1])};
 }
 
-FdPair make_packet_sockets() {
+base::Result<FdPair> make_packet_sockets() {
   std::array<int, 2> ends{};
-  must(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "create a socket pair");
-  return {Fd(ends[0]), Fd(ends[1])};
+  RETURN_IF_ERROR(
+      check(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "create a socket pair"));
+  return FdPair{Fd(ends[0]), Fd(ends[1])};
 }
 
-void set_timeouts(int socket, int seconds) {
+base::Status set_timeouts(int socket, int seconds) {
   const timeval limit{seconds, 0};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
-    must(::setsockopt(socket, SOL_SOCKET, option, &limit, sizeof limit), "set a socket's timeout");
+    RETURN_IF_ERROR(
+        check(::setsockopt(socket, SOL_SOCKET, option, &limit, sizeof limit), "set a socket's timeout"));
   }
+  return {};
+}
+
+bool is_readable(int fd, int milliseconds) {
+  pollfd event{fd, POLLIN};
+  return TEMP_FAILURE_RETRY(::poll(&event, 1, milliseconds)) > 0;
 }
 
 Process::~Process() {
@@ -174,8 +198,8 @@ Process::~Process() {
   TEMP_FAILURE_RETRY(::waitid(P_PIDFD, pidfd_.get(), &ignored, WEXITED));
 }
 
-Process Process::spawn(const std::vector<std::string>& command,
-                       std::initializer_list<std::pair<int, int>> fds) {
+base::Result<Process> Process::spawn(const std::vector<std::string>& command,
+                                     std::initializer_list<std::pair<int, int>> fds) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (const auto& [ours, theirs] : fds) ::posix_spawn_file_actions_adddup2(&actions, ours, theirs);
@@ -187,8 +211,9 @@ Process Process::spawn(const std::vector<std::string>& command,
       ::posix_spawn(&pid, command[0].c_str(), &actions, &attributes, c_strings(command).data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   ::posix_spawnattr_destroy(&attributes);
-  if (error != 0) fail("start " + base::printable(command[0]), error);
-  return Process(Fd(static_cast<int>(must(::syscall(SYS_pidfd_open, pid, 0), "watch a child process"))));
+  if (error != 0) return cannot("start " + base::printable(command[0]), error);
+  ASSIGN_OR_RETURN(Fd pidfd, check_fd(::syscall(SYS_pidfd_open, pid, 0), "watch a child process"));
+  return Process(std::move(pidfd));
 }
 
 void Process::kill() const {
@@ -196,8 +221,7 @@ void Process::kill() const {
 }
 
 bool Process::ends_within(int milliseconds) const {
-  pollfd event{pidfd_.get(), POLLIN};
-  return TEMP_FAILURE_RETRY(::poll(&event, 1, milliseconds)) > 0;
+  return is_readable(pidfd_.get(), milliseconds);
 }
 
 }  // namespace sallyport::runner

@@ -8,19 +8,23 @@
 #include <vector>
 
 #include "base/fd.hpp"
-#include "base/result.hpp"
-#include "sandbox-runner/system/failure.hpp"
+#include "base/result_macros.hpp"
 
 /// Calls into the operating system that the runner's parts share.
 namespace sallyport::runner {
 
 /// "cannot `step`: cause". A `code` of 0 gives no cause.
 base::Error cannot(std::string_view step, int code = errno);
+/// The result of a call that returns a negative number on failure.
+base::Status check(long result, std::string_view step);
+/// The result of a call that returns a new descriptor.
+base::Result<base::Fd> check_fd(long fd, std::string_view step);
 
 /// A kernel file of up to some megabytes; empty if it cannot be read.
 std::optional<std::string> read_at(int folder, const std::string& path);
 /// One write to an existing kernel file. On failure returns false and leaves the cause in errno.
 [[nodiscard]] bool write_at(int folder, const std::string& path, std::string_view text);
+base::Result<base::Fd> open_null();
 base::Fd open_folder(int parent, const std::string& path);
 /// The names in a folder, sorted. Stops at `most`.
 base::Result<std::vector<std::string>> list_folder(int folder, std::size_t most = SIZE_MAX);
@@ -33,7 +37,7 @@ std::optional<std::string> find_on_path(const std::string& program);
 /// The path that `program` has if it lies in the folder of this one.
 std::string beside_this_program(const std::string& program);
 /// A sealed file in memory.
-base::Fd memory_file(const char* name, std::string_view content);
+base::Result<base::Fd> memory_file(const char* name, std::string_view content);
 /// `bytes` unpredictable bytes as hex digits. OpenSSL's generator takes longer to start than a whole jail.
 std::string random_name(std::size_t bytes);
 
@@ -44,14 +48,16 @@ struct MountEntry {
   std::string options;
 };
 std::vector<MountEntry> parse_mounts(std::string_view mountinfo);
-std::vector<MountEntry> current_mounts();
+base::Result<std::vector<MountEntry>> current_mounts();
 
 /// Two connected descriptors. Of a pipe, `first` is the end to read.
 using FdPair = std::pair<base::Fd, base::Fd>;
-FdPair make_pipe();
-FdPair make_packet_sockets();
+base::Result<FdPair> make_pipe();
+base::Result<FdPair> make_packet_sockets();
 /// Bounds each blocking send and receive.
-void set_timeouts(int socket, int seconds);
+base::Status set_timeouts(int socket, int seconds);
+/// Whether `fd` can be read, or has been closed at its other end, within the time.
+bool is_readable(int fd, int milliseconds);
 
 /// A child process, which is killed and reaped when its owner goes.
 class Process {
@@ -67,8 +73,8 @@ class Process {
 
   /// Runs a trusted helper with our environment, outside our process group so that Ctrl-C is ours to handle.
   /// Each pair gives a descriptor of ours and its number in the child.
-  static Process spawn(const std::vector<std::string>& command,
-                       std::initializer_list<std::pair<int, int>> fds);
+  static base::Result<Process> spawn(const std::vector<std::string>& command,
+                                     std::initializer_list<std::pair<int, int>> fds);
 
   /// Readable once the process has ended.
   int fd() const { return pidfd_.get(); }

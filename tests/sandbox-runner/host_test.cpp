@@ -1,12 +1,13 @@
 #include "expect.hpp"
 #include "sandbox-runner/jail/identity.hpp"
+#include "sandbox-runner/jail/monitor.hpp"
 #include "sandbox-runner/quota/cgroup.hpp"
 
 namespace sallyport::runner {
 namespace {
 
 base::Result<CgroupPaths> locate(std::string_view membership, std::string_view mountinfo) {
-  return catch_failure([&] { return CgroupPaths::locate(membership, parse_mounts(mountinfo)); });
+  return CgroupPaths::locate(membership, parse_mounts(mountinfo));
 }
 
 constexpr std::string_view hybrid_mounts =
@@ -40,6 +41,15 @@ TEST(SpareIds, AvoidRootAndAccounts) {
   EXPECT_EQ(spare_ids("         0          0 4294967295\n"), (IdRange{0x7000'0000, 1 << 24}));
   EXPECT_EQ(spare_ids("0 1000 1\n1 100000 65536\n"), (IdRange{32769, 16384}));
   EXPECT_EQ(spare_ids("0 1000 1\n"), std::nullopt);
+}
+
+TEST(Monitor, SleepsUntilALimitCouldBePassed) {
+  using namespace std::chrono_literals;
+  const Limits limits{.cpus = 2, .cpu_time = 10s, .wall_time = 60s};
+  EXPECT_EQ(time_to_next_limit(limits, {}), 4900ms);
+  EXPECT_EQ(time_to_next_limit(limits, {.wall_time = 59'995ms}), 5ms);
+  EXPECT_EQ(time_to_next_limit(limits, {.cpu_time = 9999ms}), 20ms);
+  EXPECT_EQ(time_to_next_limit({.cpus = 0.01, .cpu_time = 8760h, .wall_time = 8760h}, {}), 24h);
 }
 
 }  // namespace

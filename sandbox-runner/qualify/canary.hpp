@@ -7,25 +7,27 @@
 #include "base/ip.hpp"
 #include "sandbox-runner/system/os.hpp"
 
-/// The host's side of each attempt that `qualify` makes. Everything here throws a Failure.
+/// The host's side of each attempt that `qualify` makes.
 namespace sallyport::runner {
 
 /// A socket on the host that no job should reach, and that remembers whether one did.
-class Witness {
+class Canary {
  public:
   /// On a free port. `type` is SOCK_STREAM or SOCK_DGRAM.
-  Witness(const base::IpAddress& address, int type);
+  static base::Result<Canary> listen(const base::IpAddress& address, int type);
   /// A Unix socket that anyone may connect to. A leading "@" makes it abstract.
-  explicit Witness(const std::string& path);
+  static base::Result<Canary> listen(const std::string& path);
 
   const std::string& name() const { return name_; }
   int fd() const { return socket_.get(); }
   bool was_reached() const;
-  /// Reaches it from the host, so that a dead witness cannot pass for a denial. Ask `was_reached` first.
+  /// Reaches it from the host, so that a dead canary cannot pass for a denial. Ask `was_reached` first.
   bool is_alive() const;
 
  private:
-  void open();
+  Canary() = default;
+
+  base::Status open();
 
   sockaddr_storage address_{};
   socklen_t size_ = 0;
@@ -38,12 +40,12 @@ class Witness {
 bool accepts_connections(const std::string& endpoint);
 
 /// An address of this host in the family: one on a real interface if there is any, else loopback.
-std::optional<base::IpAddress> own_address(int family);
+base::Result<std::optional<base::IpAddress>> own_address(int family);
 
-/// A web server on loopback that answers every request with `body`.
+/// A web server that answers every request with `body`.
 class Origin {
  public:
-  explicit Origin(std::string body);
+  Origin(Canary listener, std::string body);
   Origin(const Origin&) = delete;
   ~Origin();
 
@@ -53,25 +55,9 @@ class Origin {
  private:
   void serve(const std::string& body);
 
-  Witness listener_;
+  Canary listener_;
   std::atomic<int> requests_ = 0;
   std::thread thread_;
-};
-
-/// A temporary folder, removed with the files in it. Making one removes those of runners that were killed.
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
-  const std::string& path() const { return path_; }
-  /// Creates a file that anyone may read and write, so that only the jail protects it. Returns its path.
-  std::string add(const std::string& name, const std::string& content) const;
-
- private:
-  std::string path_;
-  base::Fd lock_;
 };
 
 }  // namespace sallyport::runner

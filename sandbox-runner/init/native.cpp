@@ -1,0 +1,12 @@
+#include "sandbox-runner/init/init.hpp"
+
+namespace sallyport::runner::init {
+
+void run(const protocol::NativeRuntime&, const protocol::JailConfig& config) {
+  make_read_only(root_folder);
+  enter(root_folder);
+  confine(config.process);
+  supervise(config);
+}
+
+}  // namespace sallyport::runner::init

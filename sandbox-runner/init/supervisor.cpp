@@ -1,0 +1,182 @@
+// Init waits for nothing that a job controls: it has to notice when the runner has gone. Whatever could block
+// is done in a child.
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "sandbox-runner/init/init.hpp"
+
+namespace sallyport::runner::init {
+namespace {
+
+using base::Fd;
+using Clock = std::chrono::steady_clock;
+using Stdio = std::array<int, 3>;
+
+/// Init's own standard output and error.
+constexpr int null_fd = STDERR_FILENO;
+// As a shell has them.
+constexpr int exit_cannot_start = 126;
+constexpr int exit_not_found = 127;
+
+sigset_t child_signal() {
+  sigset_t set;
+  ::sigemptyset(&set);
+  ::sigaddset(&set, SIGCHLD);
+  return set;
+}
+
+/// Says "cannot `verb` '`name`'" on standard error.
+void complain(const char* verb, std::string name, const char* advice = "") {
+  const char* cause = std::strerror(errno);
+  std::ranges::replace_if(name, [](unsigned char c) { return c < 0x20 || c >= 0x7f; }, '?');
+  ::dprintf(STDERR_FILENO, "sallyport-runner: cannot %s '%s' in the jail: %s%s\n", verb, name.c_str(), cause,
+            advice);
+}
+
+/// Returns an exit code if the command cannot be started.
+int execute(int command_file, const std::vector<std::string>& environment) {
+  auto command = protocol::decode<protocol::Command>(read_whole(command_file));
+  if (!command) return exit_cannot_start;
+  if (!command->directory.empty() && ::chdir(command->directory.c_str()) < 0) {
+    complain("enter", command->directory);
+    return exit_cannot_start;
+  }
+  std::vector<char*> variables = c_strings(environment);
+  environ = variables.data();
+  for (std::string& variable : command->environment) ::putenv(variable.data());
+  ::execvp(command->arguments.at(0).c_str(), c_strings(command->arguments).data());
+  const bool missing = errno == ENOENT;
+  complain("run", command->arguments[0],
+           missing ? "; a program or interpreter outside /usr needs --read or --copy" : "");
+  return missing ? exit_not_found : exit_cannot_start;
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(const protocol::ProcessConfig& config) : config_(config) {}
+
+  void handle(const protocol::Exec& request, const std::vector<Fd>& fds) {
+    const Stdio stdio{fds.at(0).get(), fds.at(1).get(), fds.at(2).get()};
+    const Child child{request.id, request.ends_jail};
+    if (spawn(child, stdio, [&] { return execute(fds.at(3).get(), config_.environment); })) return;
+    // The pipe is new and empty, so this does not block.
+    ::dprintf(stdio[2], "sallyport-runner: cannot start a process in the jail: %s\n", std::strerror(errno));
+    report(child, W_EXITCODE(exit_cannot_start, 0));
+  }
+
+  void handle(const protocol::Put& request, const std::vector<Fd>& fds) {
+    const Stdio stdio{fds.at(0).get(), null_fd, null_fd};
+    if (!spawn({request.id}, stdio, [&] { return put_file(request, STDIN_FILENO); }))
+      report({request.id}, W_EXITCODE(errno, 0));
+  }
+
+  void handle(const protocol::Get& request, const std::vector<Fd>& fds) {
+    const Stdio stdio{null_fd, fds.at(0).get(), null_fd};
+    if (!spawn({request.id}, stdio, [&] { return get_file(request, STDOUT_FILENO); }))
+      report({request.id}, W_EXITCODE(errno, 0));
+  }
+
+  void handle(const protocol::Signal& request, const std::vector<Fd>&) const {
+    const auto child = std::ranges::find(children_, request.id, &Child::id);
+    if (child == children_.end()) return;
+    ::kill(-child->pid, request.number);
+    if (::getpgid(child->pid) != child->pid) ::kill(child->pid, request.number);  // It has left its group.
+  }
+
+  /// The requests of the set-up.
+  void handle(const auto&, const std::vector<Fd>&) const { fail("understand the runner", EBADMSG); }
+
+  /// Orphans too, which nobody is told about.
+  void reap() {
+    int status = 0;
+    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+      const auto child = std::ranges::find(children_, pid, &Child::pid);
+      if (child == children_.end()) continue;
+      report(*child, status);
+      children_.erase(child);
+    }
+  }
+
+ private:
+  struct Child {
+    protocol::ProcessId id = 0;
+    bool ends_jail = false;
+    pid_t pid = 0;
+  };
+
+  /// Runs `work` in a new process group. On failure returns false and leaves the cause in errno.
+  bool spawn(Child child, const Stdio& stdio, const auto& work) {
+    child.pid = ::fork();
+    if (child.pid < 0) return false;
+    // Both sides do this, so that the group exists whichever runs first.
+    ::setpgid(child.pid, 0);
+    if (child.pid > 0) {
+      children_.push_back(child);
+      return true;
+    }
+    const sigset_t blocked = child_signal();
+    ::sigprocmask(SIG_UNBLOCK, &blocked, nullptr);
+    // This also closes the runner's socket.
+    for (int number = 0; number < 3; ++number) {
+      if (::dup2(stdio[number], number) < 0) ::_exit(exit_cannot_start);
+    }
+    ::_exit(work());
+  }
+
+  static void report(const Child& child, int wait_status) {
+    send(protocol::Exited{child.id, wait_status});
+    if (child.ends_jail) ::_exit(0);  // The kernel now kills whatever else is in the PID namespace.
+  }
+
+  const protocol::ProcessConfig& config_;
+  std::vector<Child> children_;
+};
+
+}  // namespace
+
+Waiter::Waiter(std::uint64_t lifetime_ms) : deadline_(Clock::now() + std::chrono::milliseconds(lifetime_ms)) {
+  const sigset_t signals = child_signal();
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  child_signals_.reset(must(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch the job"));
+}
+
+bool Waiter::wait(bool for_requests, std::optional<std::chrono::milliseconds> most) const {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
+  if (left.count() <= 0) ::_exit(1);
+  const auto timeout = std::min(left, most.value_or(std::chrono::hours(24)));
+  std::array<pollfd, 2> events{{{child_signals_.get(), POLLIN}, {protocol::channel_fd}}};
+  if (for_requests) events[1].events = POLLIN;
+  if (::poll(events.data(), events.size(), static_cast<int>(timeout.count())) < 0 && errno != EINTR)
+    ::_exit(1);
+  if ((events[1].revents & ~POLLIN) != 0) ::_exit(1);
+  signalfd_siginfo ignored{};
+  if (events[0].revents != 0 && ::read(events[0].fd, &ignored, sizeof ignored) < 0) ::_exit(1);
+  return events[1].revents != 0;
+}
+
+void supervise(const protocol::JailConfig& config, ProcessLimitCheck check) {
+  const Waiter waiter(config.lifetime_ms);
+  Supervisor supervisor(config.process);
+  send(protocol::Ready{});
+  while (true) {
+    const bool has_request = waiter.wait(true, check.interval);
+    // Before reaping, while a process that has just ended still counts.
+    if (check.is_reached != nullptr && check.is_reached()) {
+      send(protocol::ProcessLimitReached{});
+      check = {};
+    }
+    supervisor.reap();
+    if (!has_request) continue;
+    const Received received = receive();
+    std::visit([&](const auto& request) { supervisor.handle(request, received.fds); }, received.request);
+  }
+}
+
+}  // namespace sallyport::runner::init

@@ -1,0 +1,64 @@
+#include "sandbox-runner/jail/variables.hpp"
+
+#include "base/text.hpp"
+#include "sandbox-runner/protocol/config.hpp"
+
+namespace sallyport::runner {
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+bool allows_loopback(const Network& network) {
+  const auto* proxy = std::get_if<PrivateProxy>(&network.proxy);
+  return proxy != nullptr && std::ranges::any_of(proxy->allow, [](std::string_view host) {
+           return host.starts_with("127.") || host.starts_with("[::1]") || host.starts_with("localhost");
+         });
+}
+
+void add_proxy_variables(Variables& variables, const Network& network) {
+  const auto set = [&](const std::string& name, const std::string& value) {
+    variables[name] = variables[base::to_lower(name)] = value;
+  };
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}) {
+    set(name, "http://127.0.0.1:" + std::to_string(protocol::proxy_port));
+  }
+  // A job's tests talk to its own servers, unless the user has said that loopback means the host's.
+  set("NO_PROXY", allows_loopback(network) ? "" : "localhost,127.0.0.1,::1");
+  variables["NODE_USE_ENV_PROXY"] = "1";
+}
+
+}  // namespace
+
+std::vector<std::string> jail_variables(const Plan& plan, bool inspected) {
+  Variables variables{{"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+                      {"HOME", "/home/job"},
+                      {"USER", "job"},
+                      {"LOGNAME", "job"},
+                      {"LANG", "C.UTF-8"},
+                      // What a job printed before a limit killed it is not lost in a buffer.
+                      {"PYTHONUNBUFFERED", "1"}};
+  // These libraries start a thread for each of the host's cores, and abort if the process limit refuses one.
+  const auto share = static_cast<std::uint64_t>(plan->limits.cpus + 0.99);
+  const std::uint64_t threads = std::max<std::uint64_t>(1, std::min(share, plan->limits.processes / 8));
+  for (const char* name :
+       {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS",
+        "RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "GOMAXPROCS", "PYTHON_CPU_COUNT"}) {
+    variables[name] = std::to_string(threads);
+  }
+  if (plan->network) add_proxy_variables(variables, *plan->network);
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+                           "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"}) {
+    if (inspected) variables[name] = trust_bundle;
+  }
+  for (const auto& [name, value] : plan->environment) variables[name] = value;
+  return to_assignments(variables);
+}
+
+std::vector<std::string> to_assignments(const Variables& variables) {
+  std::vector<std::string> lines;
+  lines.reserve(variables.size());
+  for (const auto& [name, value] : variables) lines.emplace_back(name).append("=").append(value);
+  return lines;
+}
+
+}  // namespace sallyport::runner

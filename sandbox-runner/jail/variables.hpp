@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sandbox-runner/jail/plan.hpp"
+
+namespace sallyport::runner {
+
+/// Where a job finds the inspection CA, after the system's.
+constexpr const char* trust_bundle = "/etc/sallyport/ca-bundle.pem";
+
+/// The environment of every process in the jail, as NAME=VALUE. With `inspected`, it names `trust_bundle`.
+std::vector<std::string> jail_variables(const Plan& plan, bool inspected);
+
+std::vector<std::string> to_assignments(const std::map<std::string, std::string>& variables);
+
+}  // namespace sallyport::runner
