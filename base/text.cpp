@@ -1,11 +1,10 @@
 #include "base/text.hpp"
 
-#include <openssl/asn1.h>
-
+#include <array>
+#include <boost/nowide/utf/utf.hpp>
 #include <charconv>
+#include <cstdio>
 #include <numeric>
-
-#include "base/crypto.hpp"
 
 namespace sallyport::base {
 namespace {
@@ -17,11 +16,17 @@ struct Character {
 };
 
 Character first_character(std::string_view text) {
-  unsigned long code = 0;
-  const int bytes = UTF8_getc(reinterpret_cast<const unsigned char*>(text.data()),
-                              static_cast<int>(std::min<std::size_t>(text.size(), 4)), &code);
-  if (bytes <= 0 || code > 0x10ffff) return {};
-  return {code, static_cast<std::size_t>(bytes), true};
+  namespace utf = boost::nowide::utf;
+  auto next = text.begin();
+  const utf::code_point code = utf::utf_traits<char>::decode(next, text.end());
+  if (code == utf::illegal || code == utf::incomplete) return {};
+  return {code, static_cast<std::size_t>(next - text.begin()), true};
+}
+
+std::string escape(unsigned char byte) {
+  std::array<char, 5> text{};
+  std::snprintf(text.data(), text.size(), "\\x%02x", byte);
+  return text.data();
 }
 
 /// Controls, and characters that are invisible or reorder the text around them.
@@ -78,7 +83,7 @@ std::string printable(std::string_view text) {
     if (character.valid && !deceives(character.code)) {
       out += bytes;
     } else {
-      for (const char& byte : bytes) out += "\\x" + to_hex({&byte, 1});
+      for (const char byte : bytes) out += escape(byte);
     }
     text.remove_prefix(bytes.size());
   }

@@ -83,6 +83,7 @@ def test_the_runner_links_no_cryptography_and_the_service_links_the_shared_libra
         return b"OpenSSL Default Provider" in (prefix / "bin" / name).read_bytes()
 
     assert "libcrypto.so" in run("ldd", prefix / "bin/sallyport-service").stdout
+    assert "libcrypto.so" not in run("ldd", prefix / "bin/sallyport-runner").stdout
     assert not any(map(holds_openssl, ["sallyport", "sallyport-runner", "sallyport-service"]))
 
 
