@@ -20,8 +20,10 @@ from job_service import RUNNER, SMALL_JOB, JobService
 
 CLIENTS = {f"client-{number}": f"tenant-{number % 10}" for number in range(50)}
 LONG_JOB = "import time; time.sleep(2)\n" + SMALL_JOB
-MEAN_PAUSE = 25
+# Seconds: between the jobs of a client, between kills, and between requests.
+MEAN_PAUSE = 50
 MEAN_LIFE = 10
+POLL_PAUSE = 0.05
 
 
 @dataclasses.dataclass
@@ -39,10 +41,10 @@ def run_to_release(service: JobService, principal: str, code: str) -> Sample:
         sample.attempts += 1
         key = uuid.uuid4().hex
         while not (job := service.submit(principal, code, key)):
-            time.sleep(0.02)
+            time.sleep(POLL_PAUSE)
         state = "queued"
         while state in ("queued", "running"):
-            time.sleep(0.02)
+            time.sleep(POLL_PAUSE)
             status, body = service.call("GET", f"/v1/jobs/{job}", principal)
             record = json.loads(body) if status == 200 else {"state": state, "reason": None}
             if status == 404 or record["reason"] not in (None, "abandoned"):
@@ -79,7 +81,7 @@ def run_with_abuse(service: JobService, seconds: float) -> tuple[list[Sample], l
     done = threading.Event()
     kills = []
 
-    def repeat(act: Callable[[], object], pause: Callable[[], float] = lambda: 0.02) -> None:
+    def repeat(act: Callable[[], object], pause: Callable[[], float] = lambda: POLL_PAUSE) -> None:
         while not done.wait(pause()):
             act()
 
@@ -111,7 +113,7 @@ def show(name: str, samples: list[Sample], bound: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=90, help="with the abuser; the quiet phase is half as long")
+    parser.add_argument("--seconds", type=float, default=120, help="with the abuser; the quiet phase is half as long")
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as scratch:
         service = JobService(Path(scratch, "site"), 4760, CLIENTS | {"flooder": "abusive", "staller": "abusive"},

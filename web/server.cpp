@@ -301,7 +301,7 @@ base::Result<asio::ssl::context> load_tls(const ServerOptions& options) {
   asio::ssl::context tls(asio::ssl::context::tls_server);
   SSL_CTX_set_min_proto_version(tls.native_handle(), TLS1_2_VERSION);
   const auto failure = [](const std::string& step) {
-    const char* cause = ERR_reason_error_string(ERR_peek_last_error());
+    const char* cause = ERR_reason_error_string(ERR_get_error());
     return base::Error{"cannot " + step + ": " + (cause == nullptr ? "TLS error" : cause)};
   };
   if (SSL_CTX_use_certificate_chain_file(tls.native_handle(), options.tls_certificate.c_str()) != 1)

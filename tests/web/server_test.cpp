@@ -214,7 +214,7 @@ TEST(WebServerStart, NamesATlsFileThatCannotBeUsed) {
     return Server::start({}, {.tls_certificate = file, .tls_key = file}, {});
   };
   EXPECT_TRUE(test::fails_with(start("/absent.pem"), "cannot read '/absent.pem': No such file"));
-  EXPECT_TRUE(test::fails_with(start("/dev/null"), "cannot use the certificate '/dev/null'"));
+  EXPECT_TRUE(test::fails_with(start("/dev/null"), "cannot use the certificate '/dev/null': no start line"));
 }
 
 }  // namespace
