@@ -70,13 +70,6 @@ std::string first_difference(std::string_view found, std::string_view built) {
 }
 
 base::Status make_read_only(const std::string& path) {
-  struct stat info{};
-  if (::lstat(path.c_str(), &info) < 0) return file_error("examine", path);
-  if (S_ISDIR(info.st_mode)) {
-    const std::string prefix = path + "/";
-    ASSIGN_OR_RETURN(const auto names, names_in(path));
-    for (const std::string& name : names) RETURN_IF_ERROR(make_read_only(prefix + name));
-  }
   if (::chmod(path.c_str(), 0555) < 0) return file_error("protect", path);
   return {};
 }
@@ -143,7 +136,7 @@ base::Result<std::string> Catalogue::add(const Finished& installation, const std
   if (files.truncated) return base::Error{"the packages have more than 250000 files"};
   if (!files.skipped.empty())
     return base::Error{"cannot keep " + quote(files.skipped[0].path) + ": " + files.skipped[0].reason};
-  RETURN_IF_ERROR(make_read_only(draft + "/packages"));
+  RETURN_IF_ERROR(walk_tree(draft + "/packages", make_read_only));
   ASSIGN_OR_RETURN(const std::string manifest, manifest_of(draft + "/packages"));
   RETURN_IF_ERROR(write_durably(draft + "/manifest", manifest));
   if (::syncfs(packages.get()) < 0) return file_error("write", draft);

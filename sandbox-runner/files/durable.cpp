@@ -38,6 +38,17 @@ base::Result<std::vector<std::string>> names_in(const std::string& folder) {
   return file_error("list", folder);
 }
 
+base::Status walk_tree(const std::string& path, const std::function<base::Status(const std::string&)>& visit) {
+  struct stat info{};
+  if (::lstat(path.c_str(), &info) < 0) return file_error("examine", path);
+  if (S_ISDIR(info.st_mode)) {
+    const std::string prefix = path + "/";
+    ASSIGN_OR_RETURN(const auto names, names_in(path));
+    for (const std::string& name : names) RETURN_IF_ERROR(walk_tree(prefix + name, visit));
+  }
+  return visit(path);
+}
+
 base::Status remove_tree(const std::string& path) {
   struct stat info{};
   if (::lstat(path.c_str(), &info) < 0 && errno == ENOENT) return {};

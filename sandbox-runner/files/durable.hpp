@@ -20,6 +20,8 @@ base::Error file_error(std::string_view verb, const std::string& path, int code 
 base::Status make_folders(const std::string& path, mode_t mode);
 /// Sorted, and empty for a folder that does not exist.
 base::Result<std::vector<std::string>> names_in(const std::string& folder);
+/// Visits everything under `path`, and then `path` itself. It follows no link.
+base::Status walk_tree(const std::string& path, const std::function<base::Status(const std::string&)>& visit);
 /// Follows no link, and removes read-only folders too.
 base::Status remove_tree(const std::string& path);
 

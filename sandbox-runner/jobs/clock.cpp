@@ -47,15 +47,13 @@ Time RetentionClock::latest(const Instant& now) const {
 }
 
 void RetentionClock::observe(const Instant& now) {
-  if (anchor.boot != now.boot) {
-    *this = {now};
-  } else if (chrono::abs(now.wall - time_without_step(*this, now)) < smallest_step) {
+  if (chrono::abs(now.wall - time_without_step(*this, now)) < smallest_step) {
     step_seen.reset();
   } else if (!step_seen) {
     step_seen = now.uptime;
-  } else if (now.uptime - *step_seen >= time_to_believe_a_step) {
-    *this = {now};
   }
+  const bool step_has_lasted = step_seen && now.uptime - *step_seen >= time_to_believe_a_step;
+  if (anchor.boot != now.boot || step_has_lasted) *this = {now};
 }
 
 }  // namespace sallyport::runner::jobs

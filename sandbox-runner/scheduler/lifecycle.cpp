@@ -143,7 +143,7 @@ base::Status finalise(const Context& context, const std::string& id) {
   // Only the stored state decides this. What a writer believes after a failed write may be wrong.
   if (job.state == State::rejected || job.state == State::cancelled)
     RETURN_IF_ERROR(context.artifacts.remove(id, Area::quarantine));
-  RETURN_IF_ERROR(is_dead);
+  if (!is_dead) return is_dead.error();
   RETURN_IF_ERROR(update_job(context, id, [&](Job& stored) { stored.dispose(context.now()); }));
   return {};
 }

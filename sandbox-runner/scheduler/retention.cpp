@@ -25,19 +25,19 @@ base::Status remove_files(ArtifactStore& artifacts, const std::string& id, Part 
 base::Status remove_batch(const Context& context, Part part, Time time) {
   ASSIGN_OR_RETURN(const auto batch, context.store.next_to_expire(part, batch_size));
   std::vector<std::string> removed;
-  base::Status failure;
+  base::Status outcome;
   for (const JobStore::Due& due : batch) {
     if (due.time > time) break;
     const base::Status status = remove_files(context.artifacts, due.id, part);
     if (status) removed.push_back(due.id);
-    if (!status) failure = status;
+    if (!status) outcome = status;
   }
   const auto mark_all = [&]() -> base::Status {
     for (const std::string& id : removed) RETURN_IF_ERROR(context.store.expire(id, part));
     return {};
   };
   RETURN_IF_ERROR(context.store.transact(mark_all));
-  return failure;
+  return outcome;
 }
 
 /// Returns how long it is until this part of another job is due: zero if it is due already.
@@ -70,19 +70,19 @@ base::Result<Time> retention_time(const Context& context, const Instant& now) {
 
 base::Result<base::Duration> apply_retention(const Context& context) {
   ASSIGN_OR_RETURN(const Time time, retention_time(context, context.now()));
-  base::Status failure = resolve_drafts_of_the_dead(context);
+  base::Status outcome = resolve_drafts_of_the_dead(context);
   base::Duration pause = longest_pause;
   // Records go first, because they take the other parts with them.
   for (const Part part : {Part::record, Part::results, Part::inputs}) {
     const auto next = expire_part(context, part, time);
     if (!next) {
-      failure = next.error();
+      outcome = next.error();
       continue;
     }
     pause = std::min(pause, *next);
     if (pause.count() == 0) break;
   }
-  RETURN_IF_ERROR(failure);
+  if (!outcome) return outcome.error();
   return pause;
 }
 

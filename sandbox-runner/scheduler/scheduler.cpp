@@ -84,7 +84,7 @@ base::Result<Job> Scheduler::run_one(const std::string& id, const std::stop_toke
     for (Task& task : pass.tasks) {
       const bool is_last_resort = task.id == id && !task.started;
       const base::Status done = perform(std::move(task));
-      if (is_last_resort) RETURN_IF_ERROR(done);
+      if (is_last_resort && !done) return done.error();
       warn_if_failed(done);
     }
     wakeup_.wait(stop, pass.needs_retry ? retry_time : for_ever);

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/file.hpp"
-#include "base/result_macros.hpp"
 #include "base/text.hpp"
 #include "sandbox-runner/files/digest.hpp"
 #include "sandbox-runner/files/durable.hpp"
@@ -49,7 +48,7 @@ OrRefusal<std::string> take_snapshot(const Service& service, const std::string& 
   struct stat after{};
   ::fstat(input->get(), &after);
   if (!is_unchanged(before, after)) return unreadable("changed while it was being read; try again");
-  RETURN_IF_ERROR(copied);
+  if (!copied) return Refusal(copied.error());
   return digest.finish();
 }
 

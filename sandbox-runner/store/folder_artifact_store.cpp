@@ -1,7 +1,6 @@
 #include "sandbox-runner/store/folder_artifact_store.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/result_macros.hpp"
@@ -11,20 +10,6 @@
 #include "sandbox-runner/system/os.hpp"
 
 namespace sallyport::runner::jobs {
-namespace {
-
-base::Status sync_tree(const std::string& path) {
-  struct stat info{};
-  if (::lstat(path.c_str(), &info) < 0) return file_error("examine", path);
-  if (S_ISDIR(info.st_mode)) {
-    const std::string prefix = path + "/";
-    ASSIGN_OR_RETURN(const auto names, names_in(path));
-    for (const std::string& name : names) RETURN_IF_ERROR(sync_tree(prefix + name));
-  }
-  return sync_to_disk(path);
-}
-
-}  // namespace
 
 base::Result<std::unique_ptr<FolderArtifactStore>> FolderArtifactStore::open_in(
     const std::string& state_folder) {
@@ -72,7 +57,7 @@ base::Result<std::string> FolderArtifactStore::checkout(const std::string& job, 
 }
 
 base::Status FolderArtifactStore::commit(const std::string& job, Area area) {
-  RETURN_IF_ERROR(sync_tree(path_of(job, area)));
+  RETURN_IF_ERROR(walk_tree(path_of(job, area), sync_to_disk));
   RETURN_IF_ERROR(sync_to_disk(path_of(job)));
   return sync_to_disk(jobs_);
 }

@@ -55,7 +55,7 @@ base::Result<std::unique_ptr<SqliteJobStore>> SqliteJobStore::open(const std::st
 }
 
 base::Status SqliteJobStore::transact(const std::function<base::Status()>& work) {
-  const base::Status first = database_->write(work);
+  base::Status first = database_->write(work);
   if (first || ::unlink((folder_ + "/reserve").c_str()) < 0) return first;
   return database_->write(work);
 }
