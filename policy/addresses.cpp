@@ -75,11 +75,27 @@ const std::vector<Block>& metadata_addresses() {
   return blocks;
 }
 
-std::string_view name_in(const std::vector<Block>& blocks, const IpAddress& address) {
-  const auto found =
-      std::ranges::find_if(blocks, [&](const Block& block) { return block.range.contains(address); });
-  return found == blocks.end() ? std::string_view() : found->name;
-}
+/// Blocks by their first byte, since every request asks about an address and most bytes have none.
+class BlockIndex {
+ public:
+  explicit BlockIndex(const std::vector<Block>& blocks) {
+    for (const Block& block : blocks) {
+      const unsigned first = block.range.network.bytes()[0];
+      const unsigned count = 256U >> std::min(block.range.prefix, 8U);
+      for (unsigned byte = first; byte < first + count; ++byte) by_first_byte_.at(byte).push_back(&block);
+    }
+  }
+
+  std::string_view name_of(const IpAddress& address) const {
+    for (const Block* block : by_first_byte_[address.bytes()[0]]) {
+      if (block->range.contains(address)) return block->name;
+    }
+    return {};
+  }
+
+ private:
+  std::array<std::vector<const Block*>, 256> by_first_byte_;
+};
 
 /// RFC 6052, section 2.2: the IPv4 address follows the prefix, and skips byte 8.
 IpAddress translated(const IpAddress& address, unsigned prefix) {
@@ -105,11 +121,13 @@ IpAddress effective_address(const IpAddress& address, std::span<const IpRange> n
 }
 
 std::string_view reserved_as(const IpAddress& address) {
-  return name_in(reserved_blocks(), address);
+  static const BlockIndex index(reserved_blocks());
+  return index.name_of(address);
 }
 
 bool is_metadata_address(const IpAddress& address) {
-  return !name_in(metadata_addresses(), address).empty();
+  static const BlockIndex index(metadata_addresses());
+  return !index.name_of(address).empty();
 }
 
 bool LocalHost::listens_on(const base::Endpoint& endpoint) const {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "proxy/egress/relay.hpp"
 #include "proxy/http/stream.hpp"
-#include "proxy/io/connection.hpp"
 
 namespace sallyport::proxy {
 
@@ -22,8 +22,8 @@ class Downstream {
   virtual void send_head(const http::OutgoingResponse& response) = 0;
   virtual bool takes_trailers() const = 0;
   virtual Presence presence() = 0;
-  /// The connection, for the bytes that follow a 101. Null in a protocol that cannot be switched.
-  virtual Connection* hand_over() { return nullptr; }
+  /// After a 101, which only a front end that passes on a request for WebSocket can get.
+  virtual void switch_protocols(OpenTunnel) {}
 };
 
 }  // namespace sallyport::proxy

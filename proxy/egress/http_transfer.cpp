@@ -1,7 +1,6 @@
 #include "proxy/egress/http_transfer.hpp"
 
 #include "proxy/egress/redirect.hpp"
-#include "proxy/egress/relay.hpp"
 
 namespace sallyport::proxy {
 namespace {
@@ -73,9 +72,12 @@ Awaitable<Transfer::NextRoute> HttpTransfer::relay(const Route& route, Upstream 
     NextRoute next = co_await handle_redirect(admission);
     if (!next || next->has_value()) co_return next;
   }
-  Awaitable<Failure> rest =
-      response_.status() == 101 ? switch_protocols(admission) : pass_on_response(admission);
-  const Failure failed = co_await std::move(rest);
+  Failure failed;
+  if (response_.status() == 101) {
+    failed = switch_protocols(route.admission());
+  } else {
+    failed = co_await pass_on_response(admission);
+  }
   co_return failed ? NextRoute(failed) : finished;
 }
 
@@ -273,17 +275,16 @@ bool HttpTransfer::origin_wants_upload() const {
   return response_.status() < 300 && response_.keeps_alive() && !head_.find("expect");
 }
 
-Awaitable<Failure> HttpTransfer::switch_protocols(const Admission& admission) {
+Failure HttpTransfer::switch_protocols(const AdmissionPtr& admission) {
   const bool is_websocket = base::equals_ignoring_case(response_.find("upgrade").value_or(""), "websocket");
-  if (admission.request().kind != Kind::websocket || !is_websocket) {
-    co_return failure(Reason::bad_response, "the server switched to a protocol that was not asked for",
-                      "http_upgrade_failed");
+  if (admission->request().kind != Kind::websocket || !is_websocket) {
+    return failure(Reason::bad_response, "the server switched to a protocol that was not asked for",
+                   "http_upgrade_failed");
   }
-  send_response_head(admission, false);
+  send_response_head(*admission, false);
   transaction_.make_long_lived();
-  const OwnConnection origin = origin_->release_connection();
-  co_return co_await relay_bytes(transaction_, admission, *client_.hand_over(), origin->connection,
-                                 credential_);
+  client_.switch_protocols({admission, origin_->release_connection(), credential_});
+  return nullptr;
 }
 
 // Each pump reads only when what it read last has been written, which is the back-pressure.

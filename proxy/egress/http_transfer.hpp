@@ -33,7 +33,7 @@ class HttpTransfer final : public Transfer {
 
   void send_response_head(const Admission& admission, bool without_body);
   Awaitable<Failure> pass_on_response(const Admission& admission);
-  Awaitable<Failure> switch_protocols(const Admission& admission);
+  Failure switch_protocols(const AdmissionPtr& admission);
   bool origin_wants_upload() const;
 
   // Each moves what it can without waiting, and returns whether that was anything.

@@ -16,24 +16,29 @@ constexpr std::size_t bulk_bytes = 16 * 1024;
 /// Both ways of a tunnel.
 class Relay {
  public:
-  Relay(Transaction& transaction, const Admission& admission, Connection& client, Connection& origin,
-        const std::shared_ptr<const Credential>& credential)
-      : transaction_(transaction), admission_(admission), up_{client, origin}, down_{origin, client} {
-    if (credential) masker_ = std::make_unique<WebSocketMasker>(credential);
-    count(up_, client.input().size());
+  Relay(std::unique_ptr<Client> client, std::unique_ptr<Transaction> transaction, OpenTunnel tunnel)
+      : client_(std::move(client)),
+        transaction_(std::move(transaction)),
+        admission_(std::move(tunnel.admission)),
+        origin_(std::move(tunnel.origin)),
+        up_{client_->connection, origin_->connection},
+        down_{origin_->connection, client_->connection} {
+    if (tunnel.credential) masker_ = std::make_unique<WebSocketMasker>(tunnel.credential);
+    count(up_, up_.from.input().size());
   }
 
-  /// Returns whether anything moved.
-  bool pump() {
-    const bool moved_up = pump(up_);
-    const bool moved_down = pump(down_);
-    return moved_up || moved_down;
+  /// Goes on until it has to wait, and is called again by whatever ends that wait.
+  static void run(std::unique_ptr<Relay> self) {
+    Waiter& waiter = self->client_->slot.waiter;
+    while (true) {
+      const bool moved = self->advance();
+      if (self->is_cut()) return spawn(waiter.context(), reset_both(std::move(self)));
+      if (self->up_.over && self->down_.over) return;
+      if (!waiter.must_wait(moved)) continue;
+      const TimePoint deadline = self->deadline();
+      return waiter.end_round(moved, deadline, [self = std::move(self)]() mutable { run(std::move(self)); });
+    }
   }
-
-  const Failure& failure() const { return failure_; }
-  bool is_over() const { return failure_ || up_.broken() || down_.broken() || (up_.over && down_.over); }
-  bool ended_cleanly() const { return !failure_ && !up_.broken() && !down_.broken(); }
-  bool client_broke() const { return up_.broken(); }
 
  private:
   struct Direction {
@@ -48,11 +53,45 @@ class Relay {
     bool over = false;
   };
 
+  /// Returns whether anything moved.
+  bool advance() {
+    const Waiter& waiter = client_->slot.waiter;
+    const TimePoint now = Clock::now();
+    if (!failure_ && (waiter.interrupted() || now >= deadline())) failure_ = waiter.failure();
+    const bool moved_up = pump(up_);
+    const bool moved_down = pump(down_);
+    if (moved_up || moved_down) {
+      last_moved_ = now;
+      return true;
+    }
+    up_.from.shrink(0);
+    down_.from.shrink(0);
+    return false;
+  }
+
+  TimePoint deadline() const {
+    return std::min(transaction_->deadline(), after(last_moved_, admission_->limits().idle_time));
+  }
+
+  bool is_cut() const { return failure_ || up_.broken() || down_.broken(); }
+
+  /// So that neither end takes what it got for everything.
+  static Awaitable<> reset_both(std::unique_ptr<Relay> self) {
+    Waiter& waiter = self->client_->slot.waiter;
+    Connection& origin = self->origin_->connection;
+    self->transaction_->fail(self->failure_);
+    self->transaction_.reset();
+    if (self->up_.broken()) co_await prepare_to_close(origin, Closing::reset, waiter, Clock::now() + 2s);
+    origin.socket().reset_on_close();
+    self->origin_.reset();
+    co_await prepare_to_close(self->client_->connection, Closing::reset, waiter, Clock::now() + 2s);
+  }
+
   bool pump(Direction& way) {
     if (way.over || failure_) return false;
     const bool moved = send(way);
     if (way.is_backed_up()) {
-      if (!moved) way.from.socket().hold_back(transaction_.slot.tenant());
+      if (!moved) way.from.socket().hold_back(transaction_->slot.tenant());
       return moved;
     }
     if (way.to.output_failed()) {
@@ -67,21 +106,21 @@ class Relay {
 
   /// Counts bytes that are about to be passed on.
   void count(const Direction& way, std::size_t bytes) {
-    const policy::Grant& grant = admission_.grant();
+    const policy::Grant& grant = admission_->grant();
     if (&way == &up_) {
-      failure_ = transaction_.bytes_up() + bytes <= grant.tunnel_cap_up()
-                     ? transaction_.count(bytes, 0)
-                     : proxy::failure(Reason::request_too_large, "the tunnel reached its cap");
+      failure_ = transaction_->bytes_up() + bytes <= grant.tunnel_cap_up()
+                     ? transaction_->count(bytes, 0)
+                     : failure(Reason::request_too_large, "the tunnel reached its cap");
     } else {
-      failure_ = transaction_.bytes_down() + bytes <= grant.tunnel_cap_down()
-                     ? transaction_.count(0, bytes)
-                     : proxy::failure(Reason::response_too_large, "the tunnel reached its cap");
+      failure_ = transaction_->bytes_down() + bytes <= grant.tunnel_cap_down()
+                     ? transaction_->count(0, bytes)
+                     : failure(Reason::response_too_large, "the tunnel reached its cap");
     }
   }
 
   bool splice_in(Direction& way) {
     if (!way.bulk || !way.from.socket().may_have_input()) return false;
-    way.pipe = transaction_.slot.worker.pipes.borrow();
+    way.pipe = transaction_->slot.worker.pipes.borrow();
     if (!way.pipe) return false;
     const Io io = way.from.socket().splice_to(way.pipe->in.get(), Pipes::capacity);
     way.pipe->held = io.bytes;
@@ -107,7 +146,7 @@ class Relay {
     Connection& to = way.to;
     if (masker_ && &way == &down_ && !from.input().empty()) {
       if (!masker_->feed(from.input(), to.output())) {
-        failure_ = proxy::failure(Reason::bad_response, "the WebSocket frames are malformed");
+        failure_ = failure(Reason::bad_response, "the WebSocket frames are malformed");
         return true;
       }
       from.consume(from.input().size());
@@ -137,47 +176,24 @@ class Relay {
     return way.over;
   }
 
-  Transaction& transaction_;
-  const Admission& admission_;
+  // In this order, so that the audit line is written before the client's slot is given back.
+  std::unique_ptr<Client> client_;
+  std::unique_ptr<Transaction> transaction_;
+  AdmissionPtr admission_;
+  OwnConnection origin_;
   Direction up_;
   Direction down_;
   std::unique_ptr<WebSocketMasker> masker_;
   Failure failure_;
+  /// One for both ways: a long download with a silent client is not idle.
+  TimePoint last_moved_ = Clock::now();
 };
-
-/// Resets both ends, so that neither takes what it got for everything.
-Awaitable<> abort(Connection& client, Connection& origin, bool client_broke, Waiter& waiter) {
-  if (client_broke) co_await prepare_to_close(origin, Closing::reset, waiter, Clock::now() + 2s);
-  origin.socket().reset_on_close();
-  co_await prepare_to_close(client, Closing::reset, waiter, Clock::now() + 2s);
-}
 
 }  // namespace
 
-Awaitable<Failure> relay_bytes(Transaction& transaction, const Admission& admission, Connection& client,
-                               Connection& origin, const std::shared_ptr<const Credential>& credential) {
-  Waiter& waiter = transaction.slot.waiter;
-  Relay relay(transaction, admission, client, origin, credential);
-  // One timer for both ways: a long download with a silent client is not idle.
-  TimePoint last_moved = Clock::now();
-  bool in_time = true;
-  while (in_time) {
-    const bool moved = relay.pump();
-    if (relay.is_over()) break;
-    if (moved) {
-      last_moved = Clock::now();
-    } else {
-      client.shrink(0);
-      origin.shrink(0);
-    }
-    const TimePoint deadline =
-        std::min(transaction.deadline(), after(last_moved, admission.limits().idle_time));
-    in_time = co_await waiter.next_round(moved, deadline);
-  }
-  if (in_time && relay.ended_cleanly()) co_return nullptr;
-  const Failure failed = in_time ? relay.failure() : waiter.failure();
-  co_await abort(client, origin, relay.client_broke(), waiter);
-  co_return failed;
+void start_relay(std::unique_ptr<Client> client, std::unique_ptr<Transaction> transaction,
+                 OpenTunnel tunnel) {
+  Relay::run(std::make_unique<Relay>(std::move(client), std::move(transaction), std::move(tunnel)));
 }
 
 }  // namespace sallyport::proxy

@@ -1,14 +1,22 @@
 #pragma once
 
+#include "proxy/egress/client.hpp"
 #include "proxy/egress/transaction.hpp"
-#include "proxy/io/connection.hpp"
+#include "proxy/upstream/upstream.hpp"
 
 namespace sallyport::proxy {
 
-/// Passes bytes both ways, under the tunnel's caps, until both sides have finished or one fails. Both are
-/// then ready to be closed. What either has sent already goes first; the origin's part must have been
-/// counted. With a `credential`, the origin's bytes are WebSocket frames to mask it in.
-Awaitable<Failure> relay_bytes(Transaction& transaction, const Admission& admission, Connection& client,
-                               Connection& origin, const std::shared_ptr<const Credential>& credential);
+/// What is left of a transfer when all that follows is bytes both ways.
+struct OpenTunnel {
+  AdmissionPtr admission;
+  /// What it has sent already must have been counted.
+  OwnConnection origin;
+  /// If set, the origin's bytes are WebSocket frames to mask it in.
+  std::shared_ptr<const Credential> credential;
+};
+
+/// Passes bytes both ways, under the tunnel's caps, until both sides have finished or one fails.
+/// This is no coroutine, since the frames of one would double the memory of an idle tunnel.
+void start_relay(std::unique_ptr<Client> client, std::unique_ptr<Transaction> transaction, OpenTunnel tunnel);
 
 }  // namespace sallyport::proxy

@@ -1,6 +1,5 @@
 #include "proxy/egress/tunnel_transfer.hpp"
 
-#include "proxy/egress/relay.hpp"
 #include "proxy/egress/worker.hpp"
 #include "proxy/io/closing.hpp"
 #include "proxy/tls/tls_transport.hpp"
@@ -47,13 +46,9 @@ UpstreamNeeds TunnelTransfer::needs(const Admission&) const {
 }
 
 Awaitable<Transfer::NextRoute> TunnelTransfer::relay(const Route& route, Upstream upstream) {
-  static const std::shared_ptr<const Credential> no_credential;
+  admission_ = route.admission();
   if (!ca_) origin_ = std::get<OwnConnection>(std::move(upstream));
-  Failure failed = co_await start(*route.admission());
-  if (stage_ == Stage::relayed)
-    failed =
-        co_await relay_bytes(transaction_, *route.admission(), client_, origin_->connection, no_credential);
-  origin_.reset();
+  const Failure failed = co_await start(*admission_);
   if (failed) co_return failed;
   co_return std::optional<Route>();
 }
@@ -78,7 +73,7 @@ Awaitable<Failure> TunnelTransfer::start(Admission& admission) {
     if (Failure refused = ca_ ? failure(Reason::protocol_not_allowed) : admission.rematch_as_raw())
       co_return refused;
   }
-  stage_ = Stage::relayed;
+  stage_ = Stage::opaque;
   co_return nullptr;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/egress/path.hpp"
+#include "proxy/egress/relay.hpp"
 #include "proxy/tls/first_bytes.hpp"
 
 namespace sallyport::proxy {
@@ -14,8 +15,8 @@ class TunnelTransfer final : public Transfer {
     /// The client has not been told yet whether it gets a tunnel.
     unanswered,
     accepted,
-    /// The connection is ready to be closed.
-    relayed,
+    /// `take_tunnel` has what the relay needs.
+    opaque,
     /// The caller's `tunnel` is set, and the connection goes on with requests.
     http1_inside,
     http2_inside,
@@ -26,6 +27,7 @@ class TunnelTransfer final : public Transfer {
       : transaction_(transaction), client_(client), acceptance_(acceptance) {}
 
   Stage stage() const { return stage_; }
+  OpenTunnel take_tunnel() { return {std::move(admission_), std::move(origin_)}; }
 
   Result<bool> screen(const Admission& admission) override;
   UpstreamNeeds needs(const Admission& admission) const override;
@@ -39,6 +41,7 @@ class TunnelTransfer final : public Transfer {
   Transaction& transaction_;
   Connection& client_;
   std::string_view acceptance_;
+  AdmissionPtr admission_;
   /// One of these two is set: the first for an inspected rule, and the second for any other.
   std::shared_ptr<InspectionCa> ca_;
   OwnConnection origin_;

@@ -10,7 +10,7 @@ using policy::Reason;
 
 constexpr auto housekeeping_period = 200ms;
 constexpr auto fair_time = 1s;
-constexpr std::size_t audit_batch_bytes = 32 * 1024;
+constexpr std::size_t audit_batch_bytes = 96 * 1024;
 
 /// A handle with a reference count of its own, so that workers do not contend for one.
 SnapshotPtr own_handle(SnapshotPtr snapshot) {

@@ -51,13 +51,15 @@ void turn_away(Client& client, ListenerKind kind) {
 Awaitable<> serve(std::unique_ptr<Client> client, ListenerKind kind) {
   Slot& slot = client->slot;
   slot.mark_idle();
-  bool ready = co_await slot.waiter.yield();
+  bool ready = co_await slot.waiter.wait(never);
   if (ready && kind.tls) ready = co_await accept_tls(*client);
   if (!ready) co_return;
 
   Sequel sequel = kind.protocol;
   while (std::holds_alternative<Protocol>(sequel))
     sequel = co_await start_front_end(std::get<Protocol>(sequel), *client);
+  if (auto* const relaying = std::get_if<Relaying>(&sequel))
+    co_return start_relay(std::move(client), std::move(relaying->transaction), std::move(relaying->tunnel));
 
   slot.mark_idle();
   co_await prepare_to_close(client->connection, std::get<Closing>(sequel), slot.waiter,
@@ -77,7 +79,11 @@ void serve_connection(Worker& worker, Arrival arrival) {
   auto client = std::make_unique<Client>(worker, std::move(caller), std::move(arrival.permit),
                                          std::move(arrival.socket));
   if (arrival.unaffordable || !client->slot.find_room()) return turn_away(*client, arrival.kind);
+  Waiter& waiter = client->slot.waiter;
+  if (waiter.interrupted()) return;
+  // The coroutine begins with a wait, so that the scheduler runs and times all of it.
   spawn(worker.context, serve(std::move(client), arrival.kind));
+  waiter.wake();
 }
 
 }  // namespace sallyport::proxy

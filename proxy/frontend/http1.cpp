@@ -58,7 +58,8 @@ Awaitable<Result<HeadPtr>> read_head(Client& client) {
   Scan scan = Scan::incomplete;
   bool begun = false;
   // Even a client that always has its next request ready has to let others run.
-  bool in_time = co_await slot.waiter.next_round(true, end);
+  bool in_time = !slot.waiter.interrupted() && slot.idle_since() < end;
+  if (in_time && slot.waiter.must_wait(true)) in_time = co_await slot.waiter.yield();
   while (in_time) {
     connection.flush();
     // One that does not read its answers is not read from.
@@ -96,19 +97,21 @@ Closing refuse_and_close(Client& client, const Failure& failed, Style style = {}
 }
 
 /// The result is empty if the connection can take another request.
-Awaitable<std::optional<Closing>> serve_plain_request(Client& client, const http::RequestHead& head) {
-  Transaction transaction(client.slot);
+Awaitable<std::optional<Sequel>> serve_plain_request(Client& client, const http::RequestHead& head) {
+  auto transaction = std::make_unique<Transaction>(client.slot);
   Http1Downstream downstream(client, Style::of(head), head.framing());
-  const Failure failed = co_await serve_request(transaction, head, downstream);
+  const Failure failed = co_await serve_request(*transaction, head, downstream);
   if (failed) {
-    transaction.fail(failed);
+    transaction->fail(failed);
     // What follows a request that made no sense may not be a request either.
     const Reason reason = failed->reason;
     if (reason == Reason::bad_request || reason == Reason::unsupported_scheme ||
         reason == Reason::host_mismatch)
       downstream.close_after_response(Closing::lingering);
-    downstream.report(transaction, *failed);
+    downstream.report(*transaction, *failed);
   }
+  if (auto websocket = downstream.take_websocket())
+    co_return Relaying{std::move(transaction), *std::move(websocket)};
   co_return downstream.closing();
 }
 
@@ -123,7 +126,7 @@ std::optional<Sequel> refuse_connect(Client& client, Transaction& transaction, c
   return downstream.closing();
 }
 
-/// Frees the head, since a tunnel may stay open for a day.
+/// Frees the head, since the first bytes may be long in coming.
 Result<RequestPtr> tunnel_request_of(HeadPtr head) {
   auto target = policy::Authority::parse(head->target());
   if (!target) return failure_for_client(Reason::bad_request, target.error().detail);
@@ -136,12 +139,13 @@ Awaitable<std::optional<Sequel>> serve_connect(Client& client, HeadPtr head) {
   Result<RequestPtr> request = tunnel_request_of(std::move(head));
   if (!request) co_return refuse_and_close(client, request.error(), style);
 
-  Transaction transaction(client.slot);
-  TunnelTransfer tunnel(transaction, client.connection, "HTTP/1.1 200 Connection established\r\n\r\n");
-  const Failure failed = co_await take_path(transaction, std::move(*request), tunnel);
-  transaction.fail(failed);
-  if (tunnel.stage() != TunnelTransfer::Stage::unanswered) co_return sequel_of(tunnel.stage());
-  co_return refuse_connect(client, transaction, *failed, style);
+  auto transaction = std::make_unique<Transaction>(client.slot);
+  TunnelTransfer tunnel(*transaction, client.connection, "HTTP/1.1 200 Connection established\r\n\r\n");
+  const Failure failed = co_await take_path(*transaction, std::move(*request), tunnel);
+  transaction->fail(failed);
+  if (tunnel.stage() == TunnelTransfer::Stage::unanswered)
+    co_return refuse_connect(client, *transaction, *failed, style);
+  co_return sequel_of(tunnel, std::move(transaction));
 }
 
 Closing refuse_after_challenge(Client& client) {
@@ -159,16 +163,16 @@ Awaitable<Sequel> serve_http1(Client& client) {
     if (!head) co_return refuse_and_close(client, head.error());
     if (*head == nullptr) co_return Closing::orderly;
 
+    std::optional<Sequel> sequel;
     if ((*head)->method() == "CONNECT" && !client.slot.caller->tunnel) {
-      const std::optional<Sequel> sequel = co_await serve_connect(client, std::move(*head));
-      if (sequel) co_return *sequel;
+      sequel = co_await serve_connect(client, std::move(*head));
       challenged = true;
     } else if (challenged) {
-      co_return refuse_after_challenge(client);
+      sequel = refuse_after_challenge(client);
     } else {
-      const std::optional<Closing> closing = co_await serve_plain_request(client, **head);
-      if (closing) co_return *closing;
+      sequel = co_await serve_plain_request(client, **head);
     }
+    if (sequel) co_return *std::move(sequel);
   }
 }
 

@@ -42,14 +42,7 @@ Downstream::Presence Http1Downstream::presence() {
   return connection.input_over() && connection.flushed() ? Presence::half_closed : Presence::present;
 }
 
-Connection* Http1Downstream::hand_over() {
-  stream_.flush();
-  closing_ = Closing::prepared;
-  return &client_.connection;
-}
-
 void Http1Downstream::report(Transaction& transaction, const Cause& cause) {
-  if (closing_ == Closing::prepared) return;
   if (!stream_.retract_response()) {
     closing_ = ends_by_close_ ? Closing::reset : Closing::lingering;
   } else if (cause.reason == Reason::client_closed) {

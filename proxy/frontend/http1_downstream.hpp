@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proxy/egress/downstream.hpp"
-#include "proxy/frontend/client.hpp"
+#include "proxy/frontend/sequel.hpp"
 #include "proxy/http/http1_stream.hpp"
 
 namespace sallyport::proxy {
@@ -27,7 +27,7 @@ class Http1Downstream final : public Downstream {
   void send_head(const http::OutgoingResponse& response) override;
   bool takes_trailers() const override { return style_.takes_trailers; }
   Presence presence() override;
-  Connection* hand_over() override;
+  void switch_protocols(OpenTunnel tunnel) override { websocket_ = std::move(tunnel); }
 
   /// Makes this response the last, whatever the client has asked for.
   void close_after_response(Closing closing) { closing_ = closing; }
@@ -35,6 +35,7 @@ class Http1Downstream final : public Downstream {
   void report(Transaction& transaction, const Cause& cause);
   /// Empty if the connection can take another request.
   std::optional<Closing> closing() const;
+  std::optional<OpenTunnel> take_websocket() { return std::move(websocket_); }
 
  private:
   std::optional<Closing> closing_for_request() const;
@@ -43,6 +44,7 @@ class Http1Downstream final : public Downstream {
   Style style_;
   http::Http1Stream stream_;
   std::optional<Closing> closing_;
+  std::optional<OpenTunnel> websocket_;
   bool ends_by_close_ = false;
 };
 

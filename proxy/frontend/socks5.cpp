@@ -116,16 +116,17 @@ Awaitable<Sequel> serve_socks5(Client& client) {
   // A load balancer's probe that says nothing is no request.
   if (!client.connection.socket().has_spoken()) co_return Closing::orderly;
 
-  Transaction transaction(client.slot, protocol_name);
+  auto transaction = std::make_unique<Transaction>(client.slot, protocol_name);
   if (!request) {
-    transaction.fail(request.error());
+    transaction->fail(request.error());
     co_return Closing::lingering;
   }
-  TunnelTransfer tunnel(transaction, client.connection, connected);
-  const Failure failed = co_await take_path(transaction, std::move(*request), tunnel);
-  transaction.fail(failed);
-  if (tunnel.stage() != TunnelTransfer::Stage::unanswered) co_return sequel_of(tunnel.stage());
-  transaction.set_status(info(failed->reason).status);
+  TunnelTransfer tunnel(*transaction, client.connection, connected);
+  const Failure failed = co_await take_path(*transaction, std::move(*request), tunnel);
+  transaction->fail(failed);
+  if (tunnel.stage() != TunnelTransfer::Stage::unanswered)
+    co_return sequel_of(tunnel, std::move(transaction));
+  transaction->set_status(info(failed->reason).status);
   send_reply(client, reply_for(*failed));
   co_return Closing::lingering;
 }

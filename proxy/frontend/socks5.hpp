@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/frontend/client.hpp"
+#include "proxy/frontend/sequel.hpp"
 
 namespace sallyport::proxy {
 

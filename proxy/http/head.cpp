@@ -16,9 +16,26 @@ constexpr auto npos = std::string_view::npos;
 constexpr std::size_t max_connection_options = 32;
 constexpr std::size_t max_method_bytes = 32;
 
-/// Origins put all sorts into values. Only what could end a line or a C string is dangerous there.
+/// For each byte, its lower case if it may be part of a field's name, and otherwise zero.
+const std::array<char, 256> name_characters = [] {
+  std::array<char, 256> table{};
+  for (char c = 1; c < 127; ++c) table[c] = is_token({&c, 1}) ? base::to_lower(c) : '\0';
+  return table;
+}();
+
+/// Writes the lower case of the name that `line` starts with to `key`, and returns its length.
+std::size_t read_name(std::string_view line, char* key) {
+  std::size_t size = 0;
+  for (const unsigned char c : line) {
+    if (name_characters[c] == '\0') break;
+    key[size++] = name_characters[c];
+  }
+  return size;
+}
+
+/// Origins put all sorts into values. Only what could end a line is dangerous there.
 bool has_forbidden_byte(std::string_view line, bool lenient) {
-  if (lenient) return line.find('\0') != npos || line.find('\r') != npos;
+  if (lenient) return line.find('\r') != npos;
   static constexpr auto forbidden = [] {
     std::array<bool, 256> table{};
     for (int c = 0; c < 128; ++c) table[c] = base::is_control(static_cast<char>(c)) && c != '\t';
@@ -27,15 +44,20 @@ bool has_forbidden_byte(std::string_view line, bool lenient) {
   return std::ranges::any_of(line, [](unsigned char c) { return forbidden[c]; });
 }
 
-base::Result<std::string_view> take_line(std::string_view& text, bool lenient) {
-  std::string_view line = base::take_until(text, '\n');
-  if (line.ends_with('\r')) {
-    line.remove_suffix(1);
-  } else if (!lenient) {
-    return Error{"a line ends in LF without CR"};
+bool starts_with_blank(std::string_view text) {
+  return text.starts_with(' ') || text.starts_with('\t');
+}
+
+/// RFC 9112, section 5.2: a proxy may replace a response's folds with spaces.
+std::string unfolded(std::string_view head) {
+  std::string text(head);
+  for (std::size_t at = text.find('\n', text.find('\n') + 1); at < text.size() - 1;
+       at = text.find('\n', at + 1)) {
+    if (!starts_with_blank(std::string_view(text).substr(at + 1))) continue;
+    text[at] = ' ';
+    if (text[at - 1] == '\r') text[at - 1] = ' ';
   }
-  if (has_forbidden_byte(line, lenient)) return Error{"a line holds a control character"};
-  return line;
+  return text;
 }
 
 /// RFC 9110, section 8.6: a list of equal numbers stands for one.
@@ -71,42 +93,43 @@ HeadScanner::Status HeadScanner::scan(std::string_view input) {
 
 Status Head::read(std::string_view head, bool lenient) {
   head.remove_prefix(std::min(head.size(), head.find_first_not_of("\r\n")));
+  if (head.find('\0') != npos) return Error{"a line holds a control character"};
   text_.reserve(2 * head.size());
-  text_.assign(head);
-  // RFC 9112, section 5.2: a proxy may replace a response's folds with spaces.
-  for (std::size_t at = text_.find('\n', text_.find('\n') + 1); lenient && at < text_.size() - 1;
-       at = text_.find('\n', at + 1)) {
-    if (text_[at + 1] != ' ' && text_[at + 1] != '\t') continue;
-    text_[at] = ' ';
-    if (text_[at - 1] == '\r') text_[at - 1] = ' ';
-  }
-  text_.append(head);
+  text_.assign(head).append(head);
   fields_.clear();
   fields_.reserve(16);
+  start_line_ = {};
 
-  std::string_view rest(text_.data(), head.size());
-  auto line = take_line(rest, lenient);
-  if (line) {
-    start_line_ = *line;
-    line = take_line(rest, lenient);
-  }
-  for (; line && !line->empty(); line = take_line(rest, lenient)) {
-    if (line->front() == ' ' || line->front() == '\t') return Error{"a header is folded over two lines"};
-    const std::size_t colon = line->find(':');
-    const std::string_view name = lenient ? base::trim(line->substr(0, colon)) : line->substr(0, colon);
-    const bool valid = colon != npos && is_token(name);
-    if (!valid && lenient) continue;
-    if (!valid) return Error{"a header has no valid name"};
-    if (fields_.size() == max_fields)
+  for (std::string_view rest(text_.data(), head.size()); !rest.empty();) {
+    std::string_view line = base::take_until(rest, '\n');
+    if (!line.ends_with('\r') && !lenient) return Error{"a line ends in LF without CR"};
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (has_forbidden_byte(line, lenient)) return Error{"a line holds a control character"};
+    if (line.empty()) break;
+    if (start_line_.empty()) {
+      start_line_ = line;
+    } else if (starts_with_blank(line)) {
+      return Error{"a header is folded over two lines"};
+    } else if (lenient && starts_with_blank(rest)) {
+      return read(unfolded(head), lenient);
+    } else if (!add_field(line, lenient) && !lenient) {
+      return Error{"a header has no valid name"};
+    }
+    if (fields_.size() > max_fields)
       return Error{"there are more than " + std::to_string(max_fields) + " headers"};
-    char* const key = text_.data() + (name.data() - text_.data()) + head.size();
-    std::transform(name.begin(), name.end(), key, [](char c) { return base::to_lower(c); });
-    fields_.push_back({{key, name.size()}, name, base::trim(line->substr(colon + 1))});
   }
-  if (!line) return line.error();
   connection_options_ = items("connection");
   if (connection_options_.size() > max_connection_options) return Error{"Connection lists too many options"};
   return {};
+}
+
+bool Head::add_field(std::string_view line, bool lenient) {
+  char* const key = text_.data() + (line.data() - text_.data()) + text_.size() / 2;
+  const std::size_t size = read_name(line, key);
+  const std::string_view rest = lenient ? base::trim(line.substr(size)) : line.substr(size);
+  if (size == 0 || !rest.starts_with(':')) return false;
+  fields_.push_back({{key, size}, line.substr(0, size), base::trim(rest.substr(1))});
+  return true;
 }
 
 Status Head::read_version(std::string_view version) {

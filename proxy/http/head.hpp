@@ -82,6 +82,9 @@ class Head {
   bool keeps_alive_ = false;
 
  private:
+  /// False if the line has no valid name.
+  bool add_field(std::string_view line, bool lenient);
+
   /// The head, then a lower-case copy of it.
   std::string text_;
   std::vector<Field> fields_;

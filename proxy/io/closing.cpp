@@ -39,7 +39,6 @@ Awaitable<bool> flush_all(Connection& connection, Waiter& waiter, TimePoint dead
 }
 
 Awaitable<> prepare_to_close(Connection& connection, Closing closing, Waiter& waiter, TimePoint deadline) {
-  if (closing == Closing::prepared) co_return;
   const bool sent = co_await flush_all(connection, waiter, deadline);
   if (!sent || closing == Closing::reset) {
     co_await await_acknowledgement(connection, waiter);

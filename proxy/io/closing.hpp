@@ -14,8 +14,6 @@ enum class Closing : std::uint8_t {
   without_alert,
   /// So that the peer sees an error, where an ordinary end would pass for the end of the content.
   reset,
-  /// All of this has been seen to already.
-  prepared,
 };
 
 /// Waits until all of the output is written. False if it cannot be.

@@ -17,7 +17,7 @@ using AsioSocket = asio::basic_stream_socket<asio::ip::tcp, Executor>;
 constexpr unsigned reads_per_turn = 32;
 /// What may wait in the kernel for a peer that does not read. Bytes in flight do not count, so it does not
 /// slow a distant peer.
-constexpr int most_unsent_bytes = 128 * 1024;
+constexpr int most_unsent_bytes = 256 * 1024;
 /// The kernel doubles it, for its own bookkeeping.
 constexpr int small_receive_buffer = 128 * 1024;
 
@@ -28,13 +28,23 @@ bool set_option(int fd, int level, int name, Value value) {
 
 }  // namespace
 
-bool set_tcp_options(int fd) {
-  return set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
-         set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent_bytes);
+bool set_no_delay(int fd) {
+  return set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }
+
+// NOLINTBEGIN(bugprone-unused-return-value): Asio returns the error code that it has also stored.
 
 struct Socket::State {
   State(asio::io_context& context, Wakeable& first_target) : socket(context), target(&first_target) {}
+
+  /// If the kernel is out of room, every operation fails, as on a broken socket.
+  void adopt(base::Fd descriptor) {
+    error_code error;
+    socket.assign(asio::ip::tcp::v6(), descriptor.get(), error);
+    if (error) return;
+    descriptor.release();
+    socket.non_blocking(true, error);
+  }
 
   int fd() { return socket.native_handle(); }
   void wake() const {
@@ -45,6 +55,9 @@ struct Socket::State {
   /// Null once the Socket is gone.
   Wakeable* target;
   Permit large_buffer;
+  /// Up to `most_unsent_bytes`.
+  std::uint32_t written = 0;
+  bool has_awaited_room = false;
   bool small_buffer = false;
   bool awaiting_input = false;
   bool awaiting_room = false;
@@ -52,22 +65,22 @@ struct Socket::State {
   std::uint8_t reads = 0;
 };
 
-// NOLINTBEGIN(bugprone-unused-return-value): Asio returns the error code that it has also stored.
-
 Socket::Socket(asio::io_context& context, base::Fd fd, Wakeable& target)
     : state_(std::make_shared<State>(context, target)) {
-  // If the kernel is out of room, every operation fails, as on a broken socket.
-  error_code error;
-  state_->socket.assign(asio::ip::tcp::v6(), fd.get(), error);
-  if (error) return;
-  fd.release();
-  state_->socket.non_blocking(true, error);
+  state_->adopt(std::move(fd));
 }
 
 Socket::~Socket() {
   state_->target = nullptr;
   error_code ignored;
   state_->socket.close(ignored);
+}
+
+void Socket::renew() {
+  if (!std::exchange(state_->has_awaited_room, false)) return;
+  // This ends the waits, whose handlers wake the target to wait again.
+  error_code ignored;
+  state_->adopt(base::Fd(state_->socket.release(ignored)));
 }
 
 // NOLINTEND(bugprone-unused-return-value)
@@ -82,6 +95,7 @@ void Socket::await_input() {
 
 void Socket::await_room() {
   if (std::exchange(state_->awaiting_room, true)) return;
+  state_->has_awaited_room = true;
   state_->socket.async_wait(AsioSocket::wait_write, [state = state_](error_code) {
     state->awaiting_room = false;
     state->wake();
@@ -93,6 +107,15 @@ void Socket::note_read_empty() {
   if (state_->large_buffer) state_->large_buffer = {};
   // Before Linux 5.14 this fails, and the buffer stays small.
   if (std::exchange(state_->small_buffer, false)) set_option(state_->fd(), SOL_SOCKET, SO_BUF_LOCK, 0);
+}
+
+void Socket::note_written(std::size_t bytes) {
+  // Most connections never write enough to be worth the system call.
+  if (state_->written == most_unsent_bytes) return;
+  state_->written =
+      static_cast<std::uint32_t>(std::min<std::size_t>(state_->written + bytes, most_unsent_bytes));
+  if (state_->written == most_unsent_bytes)
+    set_option(state_->fd(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent_bytes);
 }
 
 Io Socket::read(std::span<char> space) {
@@ -112,6 +135,7 @@ Io Socket::write(std::string_view bytes) {
   if (state_->awaiting_room) return {Io::blocked};
   error_code error;
   const std::size_t count = state_->socket.write_some(asio::buffer(bytes), error);
+  note_written(count);
   if (error != asio::error::would_block) return {error ? Io::failed : Io::done, count};
   await_room();
   return {Io::blocked};
@@ -123,7 +147,11 @@ Io Socket::finish_writing() {
 
 Io Socket::splice_to(int pipe, std::size_t most) {
   const ssize_t moved = ::splice(state_->fd(), nullptr, pipe, nullptr, most, SPLICE_F_NONBLOCK);
-  if (moved > 0) return {Io::done, static_cast<std::size_t>(moved)};
+  if (moved > 0) {
+    // If it was the pipe that was full, the wait ends at once.
+    if (static_cast<std::size_t>(moved) < most) note_read_empty();
+    return {Io::done, static_cast<std::size_t>(moved)};
+  }
   if (moved == 0) return {Io::ended};
   return {errno == EAGAIN ? Io::blocked : Io::failed};
 }
@@ -131,24 +159,29 @@ Io Socket::splice_to(int pipe, std::size_t most) {
 Io Socket::splice_from(int pipe, std::size_t count) {
   if (state_->awaiting_room) return {Io::blocked};
   const ssize_t moved = ::splice(pipe, nullptr, state_->fd(), nullptr, count, SPLICE_F_NONBLOCK);
-  if (moved >= 0) return {Io::done, static_cast<std::size_t>(moved)};
+  if (moved >= 0) {
+    note_written(moved);
+    return {Io::done, static_cast<std::size_t>(moved)};
+  }
   if (errno != EAGAIN) return {Io::failed};
   await_room();
   return {Io::blocked};
 }
 
-void Socket::await_connection() {
+int Socket::connect(const base::Endpoint& endpoint) {
+  if (state_->awaiting_room) return EINPROGRESS;
+  sockaddr_storage storage{};
+  const socklen_t size = endpoint.to_sockaddr(storage);
+  const auto attempt = [&] {
+    return ::connect(state_->fd(), reinterpret_cast<const sockaddr*>(&storage), size) == 0 ? 0 : errno;
+  };
+  int code = attempt();
+  // An origin on this machine has answered already.
+  if (code == EINPROGRESS) code = attempt();
+  if (code == 0) await_input();
+  if (code != EALREADY) return code;
   await_room();
-}
-
-bool Socket::connecting() const {
-  return state_->awaiting_room;
-}
-
-int Socket::connect_error() const {
-  int code = 0;
-  socklen_t size = sizeof code;
-  return ::getsockopt(state_->fd(), SOL_SOCKET, SO_ERROR, &code, &size) == 0 ? code : errno;
+  return EINPROGRESS;
 }
 
 bool Socket::may_have_input() const {

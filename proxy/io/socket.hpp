@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/fd.hpp"
+#include "base/ip.hpp"
 #include "proxy/io/tenant.hpp"
 #include "proxy/io/transport.hpp"
 #include "proxy/io/wakeable.hpp"
@@ -14,8 +15,8 @@ class io_context;
 
 namespace sallyport::proxy {
 
-/// Sets the options that all of our TCP sockets have. Accepted sockets inherit them from their listener.
-bool set_tcp_options(int fd);
+/// Turns Nagle's algorithm off. Accepted sockets inherit that from their listener.
+bool set_no_delay(int fd);
 
 /// A non-blocking Asio socket, which wakes someone when an operation that was blocked can go on.
 class Socket final : public Transport {
@@ -35,10 +36,9 @@ class Socket final : public Transport {
   Io splice_to(int pipe, std::size_t most);
   Io splice_from(int pipe, std::size_t count);
 
-  /// For a socket that has begun to connect. Once that is over, `connect_error` is 0 or the cause.
-  void await_connection();
-  bool connecting() const;
-  int connect_error() const;
+  /// Starts to connect, or goes on with it. Returns 0, the cause of a failure, or `EINPROGRESS` with a
+  /// wake-up to come.
+  int connect(const base::Endpoint& endpoint);
 
   /// False, with a wake-up to come, if a read would surely block. It saves the system call that would find
   /// out.
@@ -60,6 +60,9 @@ class Socket final : public Transport {
   /// Makes closing send a reset, so that the peer cannot take what it got for everything.
   void reset_on_close() const;
 
+  /// Asio reports a socket that has once waited for room as writable at every later wait for input. This ends
+  /// that, for a socket that is going to be kept.
+  void renew();
   void set_target(Wakeable& target);
 
  private:
@@ -68,6 +71,7 @@ class Socket final : public Transport {
   void await_input();
   void await_room();
   void note_read_empty();
+  void note_written(std::size_t bytes);
 
   /// Shared with Asio's handlers, which may run after this is gone.
   std::shared_ptr<State> state_;

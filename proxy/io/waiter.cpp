@@ -1,6 +1,5 @@
 #include "proxy/io/waiter.hpp"
 
-#include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/deferred.hpp>
 
@@ -31,12 +30,8 @@ Waiter::~Waiter() {  // NOLINT(bugprone-exception-escape): cancelling a timer ca
 }
 
 Awaitable<bool> Waiter::next_round(bool moved, TimePoint deadline) {
-  if (!interrupted() && (!moved || scheduler_.slice_is_over())) {
-    if (moved) {
-      wake_soon();
-    } else {
-      set_timer(deadline);
-    }
+  if (must_wait(moved)) {
+    prepare_wake(moved, deadline);
     auto suspension = state_->suspension();
     co_await std::move(suspension);
   }
@@ -48,6 +43,19 @@ Awaitable<bool> Waiter::yield() {
   auto suspension = state_->suspension();
   co_await std::move(suspension);
   co_return !interrupted();
+}
+
+void Waiter::end_round(bool moved, TimePoint deadline, asio::any_completion_handler<void()> next) {
+  prepare_wake(moved, deadline);
+  state_->suspended.emplace(std::move(next));
+}
+
+void Waiter::prepare_wake(bool moved, TimePoint deadline) {
+  if (moved) {
+    wake_soon();
+  } else {
+    set_timer(deadline);
+  }
 }
 
 void Waiter::interrupt(policy::Reason reason) {

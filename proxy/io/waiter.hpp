@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/asio/any_completion_handler.hpp>
 #include <memory>
 
 #include "proxy/io/awaitable.hpp"
@@ -28,6 +29,10 @@ class Waiter final : public Wakeable, private Scheduler::Runnable {
   /// Goes to the back of its tenant's queue, even if it is interrupted.
   Awaitable<bool> yield();
 
+  // The two halves of `next_round`, for code that is no coroutine.
+  bool must_wait(bool moved) const { return !interrupted() && (!moved || scheduler_.slice_is_over()); }
+  void end_round(bool moved, TimePoint deadline, asio::any_completion_handler<void()> next);
+
   /// Called from outside any coroutine, it may resume this one before it returns, which may destroy this.
   void wake() override { scheduler_.dispatch(*this); }
   void wake_soon() { scheduler_.post(*this); }
@@ -51,6 +56,7 @@ class Waiter final : public Wakeable, private Scheduler::Runnable {
   struct State;
 
   void run() override;
+  void prepare_wake(bool moved, TimePoint deadline);
   void set_timer(TimePoint deadline);
 
   Scheduler& scheduler_;

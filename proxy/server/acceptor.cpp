@@ -1,6 +1,7 @@
 #include "proxy/server/acceptor.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -43,6 +44,9 @@ class Acceptor::State : public std::enable_shared_from_this<State> {
   bool accept_some(int most) {
     for (int count = 0; count < most && listener_.is_open(); ++count) {
       if (const int code = accept_one(); code != 0 && code != ECONNABORTED) return code == EAGAIN;
+      // Asking is cheaper than an accept that fails, which first makes a socket.
+      pollfd more{listener_.native_handle(), POLLIN, 0};
+      if (::poll(&more, 1, 0) == 0) break;
     }
     return true;
   }

@@ -104,7 +104,7 @@ base::Result<std::vector<Listener>> open_listeners(const ServeOptions& options,
 }
 
 base::Status prepare_tcp_listener(int fd) {
-  if (has_option(fd, SO_PROTOCOL, IPPROTO_TCP) && has_option(fd, SO_ACCEPTCONN, 1) && set_tcp_options(fd) &&
+  if (has_option(fd, SO_PROTOCOL, IPPROTO_TCP) && has_option(fd, SO_ACCEPTCONN, 1) && set_no_delay(fd) &&
       ::fcntl(fd, F_SETFL, O_NONBLOCK) == 0) {
     return {};
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cstring>
 
 #include "base/text.hpp"
 #include "base/time.hpp"
@@ -11,15 +12,42 @@ namespace {
 
 using namespace std::string_view_literals;
 
+/// Collects small pieces for a string, whose own `append` is a library call each time.
+class Buffer {
+ public:
+  explicit Buffer(std::string& out) : out_(out) {}
+
+  [[gnu::always_inline]] void append(std::string_view text) {
+    if (text.size() > pieces_.size() - size_) {
+      flush();
+      out_ += text;
+    } else {
+      std::memcpy(pieces_.data() + size_, text.data(), text.size());
+      size_ += text.size();
+    }
+  }
+
+  void flush() { out_.append(pieces_.data(), std::exchange(size_, 0)); }
+
+ private:
+  std::string& out_;
+  std::array<char, 1024> pieces_;
+  std::size_t size_ = 0;
+};
+
 /// Writes a JSON object straight into the log's buffer. Building a JSON value would cost more than the
 /// request.
 class Object {
  public:
-  explicit Object(std::string& out) : out_(out) {}
+  explicit Object(Buffer& out) : out_(out) {}
 
   /// For text that we made, which needs no escaping. Empty text is null.
-  void word(std::string_view name, std::string_view value) {
-    value.empty() ? member(name, "null"sv) : member(name, "\""sv, value, "\""sv);
+  [[gnu::always_inline]] void word(std::string_view name, std::string_view value) {
+    member(name);
+    if (value.empty()) return out_.append("null");
+    out_.append("\"");
+    out_.append(value);
+    out_.append("\"");
   }
 
   void text(std::string_view name, std::string_view value) {
@@ -33,26 +61,38 @@ class Object {
     word(name, escaped);
   }
 
-  void number(std::string_view name, std::uint64_t value) {
+  [[gnu::always_inline]] void number(std::string_view name, std::uint64_t value) {
+    member(name);
     std::array<char, 20> digits;
-    member(name, std::string_view(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr));
+    out_.append({digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr});
   }
 
   void number_or_null(std::string_view name, std::uint64_t value) {
     value == 0 ? word(name, "") : number(name, value);
   }
 
-  [[gnu::always_inline]] void member(std::string_view name, auto... value) {
-    base::append(out_, std::string_view(&separator_, 1), "\""sv, name, "\":"sv, value...);
-    separator_ = ',';
+  /// Inlined, a name is copied without a call.
+  [[gnu::always_inline]] void member(std::string_view name) {
+    out_.append(std::exchange(empty_, false) ? "{\""sv : ",\""sv);
+    out_.append(name);
+    out_.append("\":");
   }
 
-  void close() { out_ += '}'; }
+  void close() { out_.append("}"); }
 
  private:
-  std::string& out_;
-  char separator_ = '{';
+  Buffer& out_;
+  bool empty_ = true;
 };
+
+/// Many lines in a row end in the same millisecond.
+const std::string& format_time(std::chrono::system_clock::time_point time) {
+  thread_local std::chrono::sys_time<std::chrono::milliseconds> last;
+  thread_local std::string text = base::format_time(last);
+  const auto now = std::chrono::floor<std::chrono::milliseconds>(time);
+  if (std::exchange(last, now) != now) text = base::format_time(now);
+  return text;
+}
 
 void add_destination(Object& object, const policy::Url* url, const std::optional<base::IpAddress>& address,
                      bool with_target) {
@@ -72,8 +112,9 @@ std::string format_id(std::uint64_t id) {
 
 void append_audit_line(std::string& out, const Record& record, std::chrono::system_clock::time_point time,
                        bool with_target) {
-  Object line(out);
-  line.word("time", base::format_time(time));
+  Buffer buffer(out);
+  Object line(buffer);
+  line.word("time", format_time(time));
   line.word("id", format_id(record.id));
   line.word("client", record.client.to_string());
   line.word("role", record.role);
@@ -93,15 +134,16 @@ void append_audit_line(std::string& out, const Record& record, std::chrono::syst
   if (!record.hops.empty()) {
     line.member("redirects");
     for (const Hop& hop : record.hops) {
-      out += &hop == record.hops.data() ? '[' : ',';
-      Object object(out);
+      buffer.append(&hop == record.hops.data() ? "[" : ",");
+      Object object(buffer);
       add_destination(object, &hop.url, hop.address, with_target);
       object.close();
     }
-    out += ']';
+    buffer.append("]");
   }
   line.close();
-  out += '\n';
+  buffer.append("\n");
+  buffer.flush();
 }
 
 }  // namespace sallyport::proxy

@@ -37,25 +37,12 @@ class Race {
 
   /// Returns the winner, if there is one by now.
   std::unique_ptr<OriginConnection> advance(TimePoint now) {
-    for (auto attempt = attempts_.begin(); attempt != attempts_.end();) {
-      if (attempt->socket->connecting()) {
-        ++attempt;
-        continue;
-      }
-      const int code = attempt->socket->connect_error();
-      if (code == 0) {
-        return std::make_unique<OriginConnection>(
-            OriginConnection{Connection(std::move(attempt->socket)), attempt->endpoint.address});
-      }
-      note(attempt->endpoint, code);
-      attempt = attempts_.erase(attempt);
-      next_start_ = now;
-    }
-    while (!untried_.empty() && now >= next_start_) {
-      if (start(untried_.front())) next_start_ = now + attempt_delay;
+    while (true) {
+      if (auto winner = check_attempts(now)) return winner;
+      if (untried_.empty() || now < next_start_) return nullptr;
+      if (add_attempt(untried_.front())) next_start_ = now + attempt_delay;
       untried_ = untried_.subspan(1);
     }
-    return nullptr;
   }
 
   bool lost() const { return attempts_.empty(); }
@@ -68,20 +55,34 @@ class Race {
     Endpoint endpoint;
   };
 
-  bool start(const Endpoint& endpoint) {
-    sockaddr_storage address{};
-    const socklen_t size = endpoint.to_sockaddr(address);
-    base::Fd fd(::socket(address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (!fd || !set_tcp_options(fd.get()) ||
-        (::connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0 &&
-         errno != EINPROGRESS)) {
+  std::unique_ptr<OriginConnection> check_attempts(TimePoint now) {
+    for (auto attempt = attempts_.begin(); attempt != attempts_.end();) {
+      const int code = attempt->socket->connect(attempt->endpoint);
+      if (code == 0) {
+        return std::make_unique<OriginConnection>(
+            OriginConnection{Connection(std::move(attempt->socket)), attempt->endpoint.address});
+      }
+      if (code == EINPROGRESS) {
+        ++attempt;
+        continue;
+      }
+      note(attempt->endpoint, code);
+      attempt = attempts_.erase(attempt);
+      next_start_ = now;
+    }
+    return nullptr;
+  }
+
+  bool add_attempt(const Endpoint& endpoint) {
+    const int family = endpoint.address.is_v4() ? AF_INET : AF_INET6;
+    base::Fd fd(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (!fd || !set_no_delay(fd.get())) {
       note(endpoint, errno);
       return false;
     }
     // The earliest attempts stay, since a distant server may simply be slow.
     if (attempts_.size() == most_attempts_at_once) attempts_.pop_back();
     attempts_.push_back({std::make_unique<Socket>(waiter_.context(), std::move(fd), waiter_), endpoint});
-    attempts_.back().socket->await_connection();
     return true;
   }
 
