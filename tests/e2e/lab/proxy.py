@@ -35,7 +35,8 @@ class Proxy:
                     "--workers": 2, "--audit-log": self.audit_path}
         flags = [*flags, *(word for pair in defaults.items() if pair[0] not in flags for word in pair)]
         with self.log_path.open("w") as log:
-            self.process = subprocess.Popen([BUILD / "sallyport", "serve", *map(str, flags)], stderr=log, **options)
+            self.process = subprocess.Popen([BUILD / "sallyport", "serve", *map(str, flags)],
+                                            **{"stderr": log, **options})
         eventually(lambda: "ready" in self.log or self.process.poll() is not None, 60)
         assert self.process.poll() is None, self.log
         self.port, self.admin_port = self.port_of("proxy"), self.port_of("admin")
@@ -87,6 +88,13 @@ class Proxy:
         """The audit lines, once there are `count` of them."""
         eventually(lambda: self.audit_path.read_bytes().count(b"\n") >= count)
         return [json.loads(line) for line in self.audit_path.read_bytes().split(b"\n")[:-1]]
+
+    def requests(self, count=1):
+        """The audit lines other than those of tunnels, once there are `count` of them."""
+        def lines():
+            return [line for line in self.audit() if line["method"] != "CONNECT"]
+        eventually(lambda: len(lines()) >= count)
+        return lines()
 
     def reload(self, policy=None):
         before = self.metric("sallyport_policy_reloads_total")
