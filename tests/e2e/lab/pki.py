@@ -49,11 +49,11 @@ class Authority:
             builder = builder.add_extension(extension, critical)
         return builder.sign(self.key, hashes.SHA256())
 
-    def issue(self, *names, valid_days=2):
+    def issue(self, *names, valid_days=2, common_name_only=False):
         """A file with a certificate and its key. The first name is the common name too."""
         key = ec.generate_private_key(ec.SECP256R1())
         alternatives = x509.SubjectAlternativeName([alternative_name(name) for name in names])
-        certificate = self.sign(subject(names[0]), key, valid_days, [(alternatives, False)])
+        certificate = self.sign(subject(names[0]), key, valid_days, [] if common_name_only else [(alternatives, False)])
         path = self.folder / f"{certificate.serial_number}.pem"
         path.write_bytes(certificate.public_bytes(PEM) + key.private_bytes(
             PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
