@@ -22,6 +22,7 @@ def inspecting_proxy(serve, ca, keys, *flags):
 
     def tunnel(authority, protocol, **fields):
         context = ssl.create_default_context(cafile=ca / "ca.pem")
+        context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF  # A missing closure alert has to show.
         context.set_alpn_protocols([protocol])
         host, _, port = authority.partition(":")
         return proxy.tunnel(f"{host}:{port or 443}", **fields).start_tls(context, host)

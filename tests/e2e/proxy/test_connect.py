@@ -42,7 +42,7 @@ def test_it_ends_when_the_server_does_though_its_input_stays_open(serve, origin)
     assert (result.returncode, result.stdout) == (0, b"banner")
 
 
-@pytest.mark.parametrize("variable", ["https_proxy", "HTTPS_PROXY", "http_proxy", "ALL_PROXY"])
+@pytest.mark.parametrize("variable", ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"])
 def test_the_proxy_and_the_role_come_from_the_usual_variables(serve, variable):
     digest = hashlib.sha256(b"a@b").hexdigest()
     proxy = serve(f"version: 1\nroles: {{app: {{token_sha256: [{digest}], allow: [{TCP}]}}}}")

@@ -142,8 +142,9 @@ def test_a_secret_that_is_split_between_frames_is_masked(inspecting, dial, h2_or
     assert unary(dial(inspecting(NARROW), PORT), "/lab.Open/split") == MASK.encode()
 
 
-def test_a_server_that_would_compress_is_asked_not_to(inspecting, dial):
-    assert unary(dial(inspecting(NARROW)), "/lab.Open/compressed") == MASK.encode() * 100
+def test_a_server_that_insists_on_compressing_cannot_leak_the_secret(inspecting, dial, service):
+    _, details = failure(unary, dial(inspecting(NARROW)), "/lab.Open/compressed")
+    assert details.startswith("Blocked by Sallyport: bad_response") and service.calls == ["/lab.Open/compressed"]
 
 
 @pytest.mark.parametrize("keys, refused", [("", False), (BEARER, True), ("limits: {decoded_bytes: 1MB}", True)],
@@ -158,6 +159,7 @@ def test_a_compressed_reply_is_refused_where_it_has_to_be_read(inspecting, dial,
         assert failure(unary, channel, "/lab.Open/packed")[1].startswith("Blocked by Sallyport: bad_response")
     else:
         assert unary(channel, "/lab.Open/packed") == SECRET.encode()
+    assert ("gzip" in h2_origin.streams[0].final.get("grpc-accept-encoding")) != refused
 
 
 def test_the_servers_own_status_passes(inspecting, dial):

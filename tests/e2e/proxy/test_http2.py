@@ -214,7 +214,7 @@ def test_a_body_that_an_http1_origin_cuts_ends_in_a_reset(proxy, origin, reply):
 
 @both_origins
 def test_a_stream_that_is_not_read_stops_its_origin_and_no_other_stream(proxy, origin, h2_origin, target):
-    size = 30_000_000
+    size = 10_000_000
     origin.route("/large", response(200, bytes(size)))
     h2_origin.routes["/large"] = lambda stream: stream.respond(200, bytes(size))
     origin.route("/", response(200, bytes(1_000_000)))

@@ -24,20 +24,21 @@ def test_a_hundred_streams_at_once(proxy, served, h2_origin):
     h2_origin.hold("/held")
     client = proxy.http2()
     assert client.settings[MAX_STREAMS] == 100
+    assert client.ask().status == 200
     for _ in range(100):
         client.start("/held")
-    eventually(lambda: len(h2_origin.streams) == 100)
+    eventually(lambda: len(h2_origin.streams) == 101)
     extra = client.start("/held")
     with pytest.raises(Cut):
         extra.head()
     assert extra.reset_code == Code.REFUSED_STREAM or client.goaway == Code.PROTOCOL_ERROR
-    assert len(h2_origin.streams) == 100 and served()
+    assert len(h2_origin.streams) == 101 and served()
 
 
 @pytest.mark.parametrize("fits, too_large", [
     ([(f"x{n}", "a" * 10_000) for n in range(6)], [(f"x{n}", "a" * 10_000) for n in range(7)]),
     ([(f"x{n}", "a") for n in range(490)], [(f"x{n}", "a") for n in range(501)]),
-    ([("x", "a" * 3000)] * 20, [("x", "a" * 3000)] * 400),
+    ([("x", "a" * 3000)] * 20, [("x", "a" * 3000)] * 30),
 ], ids=["bytes", "fields", "one table entry repeated"])
 def test_a_header_list(proxy, served, origin, fits, too_large):
     client = proxy.http2(HTTP1_ORIGIN)
@@ -45,6 +46,12 @@ def test_a_header_list(proxy, served, origin, fits, too_large):
     assert origin.requests == [] and proxy.requests()[0]["reason"] == "headers_too_large"
     assert client.open([*client.pseudo(), *fits]).message().status == 200
     assert origin.requests[0].fields[1:] == fits and served()
+
+
+def test_a_header_list_that_expands_to_megabytes_ends_its_connection(proxy, served, origin):
+    client = proxy.http2(HTTP1_ORIGIN)
+    client.open([*client.pseudo(), *[("x", "a" * 3000)] * 2000])
+    assert client.await_close() == Code.ENHANCE_YOUR_CALM and origin.requests == [] and served()
 
 
 def test_an_origins_header_list(proxy, served, h2_origin):
@@ -85,13 +92,16 @@ def test_streams_that_are_reset_at_once(proxy, served):
     eventually(lambda: proxy.metric("sallyport_open_requests") <= 2)
 
 
-def test_streams_that_make_the_proxy_reset_them(proxy, served):
+def test_resets_that_a_client_provokes_count_too(proxy, served):
     client = proxy.http2()
     for _ in range(60):
         with client.changed:
-            streams = [client.start("/held", "POST", connection="malformed") for _ in range(50)]
+            streams = [client.start("/refused", "POST") for _ in range(50)]
+            # A window that overflows is an error of that stream alone.
+            client.send(*(frames.WindowUpdateFrame(stream.id, 2 ** 31 - 1) for stream in streams))
         client.wait(lambda: all(stream.broken for stream in streams))
-    assert served() and client.await_close() is not None
+        assert client.goaway or Code.FLOW_CONTROL_ERROR in {stream.reset_code for stream in streams}
+    assert served() and client.goaway is not None
 
 
 FLOODS = {
@@ -120,16 +130,17 @@ def test_frames_that_carry_nothing_from_a_client_that_does_not_read(proxy, serve
         client.close()
 
 
-def test_clients_that_never_finish_a_head(inspecting, h2_origin):
+def test_the_preface_has_to_come_within_the_head_time(inspecting):
     proxy = inspecting("", "--head-time", "1s")
-    halfway = proxy.http2()
-    assert halfway.ask().status == 200
-    halfway.send(frames.HeadersFrame(3, halfway.encoder.encode(halfway.pseudo())))
-    no_preface = proxy.tunnel_with_tls("ok.example:4443", "h2")
-    halfway.await_close()
-    no_preface.leftovers()
-    assert len(h2_origin.streams) == 1
-    eventually(lambda: proxy.metric("sallyport_open_connections") == 0)
+    with proxy.tunnel_with_tls(HTTP1_ORIGIN, "h2"):
+        eventually(lambda: proxy.metric("sallyport_open_connections") == 0)
+
+
+def test_a_head_has_to_end_within_the_head_time(inspecting, h2_origin):
+    client = inspecting("", "--head-time", "1s").http2()
+    assert client.ask().status == 200
+    client.send(frames.HeadersFrame(3, client.encoder.encode(client.pseudo())))
+    assert eventually(lambda: client.closed) and len(h2_origin.streams) == 1
 
 
 def test_an_idle_connection_is_closed(inspecting):

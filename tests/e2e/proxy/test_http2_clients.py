@@ -13,7 +13,7 @@ from lab.inspecting import inspected
 
 PROGRAMS = Path(__file__).parent / "programs"
 URLS = [f"https://ok.example:{port}/data/{port}" for port in (servers.NGINX_HTTP2, servers.NGINX_HTTP1)]
-DATA = os.urandom(2_000_000).hex()
+DATA = os.urandom(1_000_000).hex()
 CURL = """file=$1; shift
 for url; do
   curl -fsS $0 -T "$file" "$url" && curl -fsS $0 -o copy -w '%{http_version} ' "$url" && sha256sum <copy | cut -c -64

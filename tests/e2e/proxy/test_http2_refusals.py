@@ -50,6 +50,12 @@ def test_each_stream_is_judged(inspecting, h2_origin, dns):
         ("h2", *refusal) for _, refusal in cases]
 
 
+def test_a_scheme_that_is_not_http_is_refused(inspecting, h2_origin):
+    client = inspecting().http2()
+    assert outcome(client.open(changed(client, {":scheme": "ftp"}))) in (400, 403, Code.PROTOCOL_ERROR)
+    assert h2_origin.streams == []
+
+
 def test_each_stream_has_its_address_judged(inspecting, h2_origin, dns):
     client = inspecting().http2()
     assert client.ask().status == 200
@@ -77,7 +83,7 @@ def test_a_head_that_http1_would_read_differently_never_leaves(inspecting, origi
         {":path": "https://other.example/"}, {":path": "@other.example/"}, {":path": "*"}, {":path": None},
         {":authority": "ok.example\r\nx: a"}, {":authority": "ok.example/smuggled"}, {":authority": None},
         {":authority": "ok.example@other.example"}, {"host": "other.example"},
-        {":scheme": "https://other.example/?"}, {":scheme": "ftp"}, {":protocol": "websocket"}, {":status": "200"},
+        {":scheme": "https://other.example/?"}, {":protocol": "websocket"}, {":status": "200"},
         {":method": "CONNECT", ":scheme": None, ":path": None, ":authority": "ok.example:22"},
     ]:
         client = proxy.http2(HTTP1_ORIGIN)
@@ -118,13 +124,18 @@ def test_an_upload_that_is_reset_never_looks_complete(inspecting, origin):
     assert origin.requests[0].body == b""
 
 
-def test_a_response_head_that_http1_would_read_differently_is_refused(inspecting, h2_origin):
+def test_a_response_head_that_http1_would_read_differently_never_arrives(inspecting, h2_origin):
     proxy = inspecting()
-    for fields in [[(":status", "200"), ("x", "a\r\nset-cookie: b")], [(":status", "200 OK\r\nx: a")], [("x", "a")],
-                   [(":status", "200"), ("transfer-encoding", "chunked")], [(":status", "101")]]:
+
+    def answer(*fields):
         h2_origin.routes["/"] = lambda stream: stream.send_fields(fields, end=True)
-        answer = proxy.http1(HTTP2_ORIGIN).send(request("/", Host=HTTP2_ORIGIN)).response()
-        assert answer.refusal == (502, "bad_response"), fields
+        return proxy.http1(HTTP2_ORIGIN).send(request("/", Host=HTTP2_ORIGIN)).response()
+    for fields in [[(":status", "200 OK\r\nx: a")], [("x", "a")], [(":status", "101")],
+                   [(":status", "200"), ("transfer-encoding", "chunked")]]:
+        assert answer(*fields).refusal == (502, "bad_response"), fields
+    # As from an HTTP/1 origin, a field that is merely invalid is left out.
+    sloppy = answer((":status", "200"), ("x", "a\r\nevil: b"), ("y\r\nevil", "b"), ("z", "kept"))
+    assert (sloppy.status, sloppy.get("z")) == (200, "kept") and "evil" not in str(sloppy)
 
 
 @pytest.mark.parametrize("keys, passed", [
@@ -137,8 +148,7 @@ def test_request_trailers_pass_under_the_header_rules(inspecting, h2_origin, key
     stream = inspecting(keys).http2().start("/", "POST").send(b"data")
     stream.send_trailers(x_sum=1, x_note=1, authorization=1, x_forwarded_for=1, proxy_authorization=1)
     assert stream.message().status == 200
-    # An origin may merge trailers into the head, so Authorization is allowed to go missing, but never to be added.
-    assert passed - {"authorization"} <= set(h2_origin.streams[0].trailers) <= passed
+    assert set(h2_origin.streams[0].trailers) == passed
 
 
 def test_request_trailers_cannot_change_the_host_or_the_framing(inspecting, origin):

@@ -15,6 +15,7 @@ from lab.wire import Wire, request, response
 TCP = "{host: ok.example, ports: [22], protocol: tcp}"
 OLD, NEW = allowing("ok.example", TCP), allowing("ok.example", TCP, "other.example")
 LISTEN, SOCKS, ADMIN = "127.0.0.1:4750", "127.0.0.1:1080", "127.0.0.1:9810"
+FIRST_REQUESTS = [(LISTEN, request("http://ok.example/")), (ADMIN, request("/readyz", Host="admin"))]
 
 
 def dial(address):
@@ -63,6 +64,17 @@ def test_a_successor_takes_everything_while_the_old_proxy_drains(serve, origin, 
     assert new.get("http://other.example/").status == 200 and dial(SOCKS).send(b"\5\1\0").take(2) == b"\5\0"
 
 
+@pytest.mark.parametrize("address, message", FIRST_REQUESTS, ids=["proxy", "admin"])
+def test_a_client_that_was_accepted_just_before_the_restart_is_answered(serve, flags, address, message):
+    old = serve(OLD, *flags)
+    with dial(address) as wire:
+        # Connections are accepted in order, so the old proxy has the first once it has answered this one.
+        assert dial(address).send(message).response().status == 200
+        serve(NEW, *flags)
+        eventually(lambda: "draining" in old.log)
+        assert wire.send(message).response().status == 200
+
+
 def test_restarts_under_load_lose_no_request(serve, flags):
     proxies, done, answers = [serve(OLD, *flags)], threading.Event(), []
 
@@ -72,8 +84,7 @@ def test_restarts_under_load_lose_no_request(serve, flags):
                 answers.append((address, wire.send(message).response().status))
 
     with ThreadPoolExecutor(4) as pool:
-        clients = [pool.submit(load, *job) for job in [(LISTEN, request("http://ok.example/"))] * 3 +
-                   [(ADMIN, request("/readyz", Host="admin"))]]
+        clients = [pool.submit(load, *job) for job in FIRST_REQUESTS * 2]
         try:
             for _ in range(4):
                 before = len(answers)
@@ -101,7 +112,8 @@ def test_a_successor_that_fails_to_start_leaves_the_old_proxy_serving(serve, con
 
 def test_a_successor_may_change_the_listeners(serve, control, flags):
     old = serve(OLD, *flags)
-    serve(NEW, "--listen", LISTEN, "--listen", "127.0.0.1:4751", "--control-socket", control, "--take-over")
+    serve(NEW, "--listen", LISTEN, "--listen", "127.0.0.1:4751", "--admin", "127.0.0.1:9811",
+          "--control-socket", control, "--take-over")
     assert old.process.wait(20) == 0
     for address in (LISTEN, "127.0.0.1:4751"):
         assert dial(address).send(request("http://other.example/")).response().status == 200
