@@ -238,16 +238,20 @@ class AsioServer : public Server {
   ~AsioServer() override {  // NOLINT(bugprone-exception-escape): only running out of memory can throw.
     asio::post(context_.loop, [this] {
       on_drained_ = nullptr;
-      stop_accepting();
+      close_listener();
       context_.table.close_all();
     });
     thread_.join();
   }
 
+  void stop_accepting() override {
+    asio::post(context_.loop, [this] { close_listener(); });
+  }
+
   void drain(std::function<void()> on_drained) override {
     asio::post(context_.loop, [this, callback = std::move(on_drained)] {
       on_drained_ = callback;
-      stop_accepting();
+      close_listener();
       context_.table.close_idle();
       report_if_drained();
     });
@@ -279,7 +283,7 @@ class AsioServer : public Server {
     co_await connection.serve();
   }
 
-  void stop_accepting() {
+  void close_listener() {
     context_.draining = true;
     acceptor_.close();
   }

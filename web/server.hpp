@@ -41,6 +41,9 @@ class Server {
   /// Closes every connection at once, and waits only for the handlers to return.
   virtual ~Server() = default;
 
+  /// Closes the listener. Each connection that is open still gets the answer to its next request.
+  virtual void stop_accepting() = 0;
+
   /// Stops accepting and closes idle connections. Calls `on_drained`, from the server's thread, once the
   /// requests under way are answered.
   virtual void drain(std::function<void()> on_drained) = 0;

@@ -147,7 +147,8 @@ Outcome forward_port(const ParentProxy& proxy, const policy::Authority& target,
 
 base::Result<ParentProxy> find_proxy(const ConnectOptions& options) {
   if (options.proxy) return *options.proxy;
-  for (const char* const name : {"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"}) {
+  for (const char* const name :
+       {"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"}) {
     const char* const url = std::getenv(name);
     if (url == nullptr || *url == '\0') continue;
     auto proxy = parse_parent_proxy(url);

@@ -22,6 +22,13 @@ Failure unreadable(bool masked) {
                  "http_response_content_coding");
 }
 
+/// The client is told, since it is the one that can turn the compression off.
+Failure compressed_message(bool masked) {
+  Cause cause = *unreadable(masked);
+  cause.explanation = "the server compressed a message, which this rule does not allow; turn compression off";
+  return std::make_shared<const Cause>(std::move(cause));
+}
+
 }  // namespace
 
 Failure check_response(const http::ResponseHead& head, const policy::RuleSettings& settings,
@@ -83,7 +90,7 @@ Failure Download::take_piece(const policy::Limits& limits) {
   bytes_ += piece_.size();
   if (bytes_ > limits.response_bytes) return past_cap("response_bytes");
   if (!inflater_ && bytes_ > limits.decoded_bytes) return past_cap("decoded_bytes");
-  if (grpc_ && !grpc_->scan(piece_)) return unreadable(masker_.has_value());
+  if (grpc_ && !grpc_->scan(piece_)) return compressed_message(masker_.has_value());
   return nullptr;
 }
 

@@ -145,9 +145,9 @@ bool HttpTransfer::prepare_retry(const Admission& admission) {
 }
 
 Failure HttpTransfer::unanswered() const {
-  return with_reset_code(failure(Reason::bad_response,
-                                 "the server closed the connection without a whole response",
-                                 "connection_terminated"));
+  const std::string_view type = origin_->has_spoken() ? "http_response_incomplete" : "connection_terminated";
+  return with_reset_code(
+      failure(Reason::bad_response, "the server closed the connection without a whole response", type));
 }
 
 RedirectMode HttpTransfer::redirect_mode(const Admission& admission) const {

@@ -118,6 +118,22 @@ class Shutdown {
   std::optional<TimePoint> last_call_;
 };
 
+/// Gives the preface and each head as long as a head has in HTTP/1.
+class HeadTimer {
+ public:
+  TimePoint deadline(const http2::Session& session, const Slot& slot) {
+    if (awaited_ != session.awaited_head()) {
+      awaited_ = session.awaited_head();
+      deadline_ = awaited_ ? Clock::now() + slot.worker.services.settings.head_time : never;
+    }
+    return deadline_;
+  }
+
+ private:
+  std::optional<std::int32_t> awaited_;
+  TimePoint deadline_ = never;
+};
+
 }  // namespace
 
 Awaitable<Sequel> serve_http2(Client& client) {
@@ -125,6 +141,7 @@ Awaitable<Sequel> serve_http2(Client& client) {
   Connection& connection = client.connection;
   http2::Session session(http2::Session::Side::server, slot.waiter);
   Shutdown shutdown;
+  HeadTimer head_timer;
   bool busy = false;
   slot.mark_idle();
   while (!slot.waiter.interrupted()) {
@@ -142,9 +159,10 @@ Awaitable<Sequel> serve_http2(Client& client) {
       slot.mark_idle();
     }
     const TimePoint idle_end = busy ? never : after(slot.idle_since(), slot.caller->idle_time);
-    if (Clock::now() >= idle_end) break;
+    const TimePoint deadline = std::min(idle_end, head_timer.deadline(session, slot));
+    if (Clock::now() >= deadline) break;
     if (!moved && !busy) connection.shrink(4096);
-    co_await slot.waiter.next_round(moved, std::min(next_step, idle_end));
+    co_await slot.waiter.next_round(moved, std::min(next_step, deadline));
   }
   // Streams that were interrupted together with the connection are about to queue their refusals.
   co_await slot.waiter.yield();

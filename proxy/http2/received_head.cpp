@@ -28,6 +28,8 @@ bool ReceivedHead::add(std::string_view name, std::string_view value) {
     authority_ = value;
   } else if (name == ":path") {
     path_ = value;
+  } else if (name == ":scheme") {
+    if (value != "https" && value != "http") other_scheme_ = value;
   } else if (name == ":status") {
     status_ = value;
   } else if (name == "cookie" && !method_.empty()) {
@@ -43,9 +45,10 @@ bool ReceivedHead::add(std::string_view name, std::string_view value) {
 std::string ReceivedHead::as_request(bool has_body) const {
   std::string text;
   text.reserve(bytes_ + 64);
+  text.append(method_).append(" ");
+  if (!other_scheme_.empty()) text.append(other_scheme_).append("://").append(authority_);
   // A CONNECT has no path.
-  base::append(text, std::string_view(method_), " "sv, std::string_view(path_.empty() ? authority_ : path_),
-               " HTTP/1.1\r\n"sv);
+  text.append(path_.empty() ? authority_ : path_).append(" HTTP/1.1\r\n");
   if (!authority_.empty()) http::append_field(text, "host", authority_);
   text += lines_;
   if (!cookies_.empty()) http::append_field(text, "cookie", cookies_);

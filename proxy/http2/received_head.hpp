@@ -28,6 +28,8 @@ class ReceivedHead {
  private:
   std::string method_;
   std::string authority_;
+  /// Empty for http and https, where the tunnel decides.
+  std::string other_scheme_;
   std::string path_;
   std::string status_;
   /// Clients send each cookie as a field of its own, and HTTP/1 has them in one.

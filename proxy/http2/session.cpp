@@ -78,6 +78,9 @@ struct Session::Callbacks {
   static int on_frame_sent(nghttp2_session*, const nghttp2_frame* frame, void* user) {
     Stream* const stream = ends_stream(*frame) ? of(user).find(frame->hd.stream_id) : nullptr;
     if (stream != nullptr) stream->on_output_end();
+    // A stream that we have abandoned ourselves is no longer known here.
+    if (frame->hd.type == NGHTTP2_RST_STREAM && of(user).find(frame->hd.stream_id) != nullptr)
+      of(user).count_provoked_reset();
     return 0;
   }
 
@@ -124,7 +127,6 @@ struct Session::Callbacks {
       nghttp2_option* made = nullptr;
       require_memory(nghttp2_option_new(&made));
       nghttp2_option_set_no_auto_window_update(made, 1);
-      nghttp2_option_set_no_closed_streams(made, 1);
       nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(made, 1);
       nghttp2_option_set_max_continuations(made, max_continuation_frames);
       nghttp2_option_set_stream_reset_rate_limit(made, reset_burst, resets_per_second);
@@ -190,6 +192,7 @@ void Session::begin_head(const nghttp2_frame& frame) {
   if (frame.hd.type != NGHTTP2_HEADERS || frame.headers.cat != NGHTTP2_HCAT_REQUEST) return;
   auto stream = std::make_shared<Stream>(*this);
   stream->id_ = frame.hd.stream_id;
+  awaited_head_ = frame.hd.stream_id;
   streams_.emplace(frame.hd.stream_id, std::move(stream));
 }
 
@@ -210,6 +213,7 @@ int Session::count_field(Stream& stream, std::size_t bytes) {
 }
 
 void Session::end_frame(const nghttp2_frame& frame) {
+  awaited_head_.reset();
   const auto found = streams_.find(frame.hd.stream_id);
   if (found == streams_.end()) return;
   Stream& stream = *found->second;
@@ -220,7 +224,16 @@ void Session::end_frame(const nghttp2_frame& frame) {
   if (ends_stream(frame)) stream.on_input_end();
 }
 
+/// nghttp2 limits the resets that a client sends, but a frame that is an error does the same as one.
+void Session::count_provoked_reset() {
+  constexpr auto cost = Clock::duration(std::chrono::seconds(1)) / resets_per_second;
+  const TimePoint now = Clock::now();
+  resets_paid_ = std::max(resets_paid_, now) + cost;
+  if (is_server() && resets_paid_ > now + reset_burst * cost) go_away(NGHTTP2_ENHANCE_YOUR_CALM);
+}
+
 void Session::close(std::int32_t id, std::uint32_t code) {
+  if (awaited_head_ == id) awaited_head_.reset();
   auto entry = streams_.extract(id);
   if (!entry) return;
   entry.mapped()->on_close(code);
@@ -278,10 +291,10 @@ void Session::announce_shutdown() {
   nghttp2_submit_shutdown_notice(handle_);
 }
 
-void Session::go_away() {
+void Session::go_away(std::uint32_t code) {
   if (std::exchange(going_away_, true)) return;
-  nghttp2_submit_goaway(handle_, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(handle_),
-                        NGHTTP2_NO_ERROR, nullptr, 0);
+  nghttp2_submit_goaway(handle_, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(handle_), code,
+                        nullptr, 0);
   wake_driver();
 }
 

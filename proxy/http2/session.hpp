@@ -11,9 +11,9 @@ namespace sallyport::proxy::http2 {
 
 constexpr std::uint32_t max_streams = 100;
 constexpr std::size_t max_continuation_frames = 8;
-/// A peer may reset this many streams at once, and then this many a second.
-constexpr std::uint64_t reset_burst = 1000;
-constexpr std::uint64_t resets_per_second = 30;
+/// A client may reset this many streams at once, and then this many a second; and make us reset as many.
+constexpr std::int64_t reset_burst = 1000;
+constexpr std::int64_t resets_per_second = 30;
 
 /// Either end of one HTTP/2 connection.
 class Session {
@@ -43,11 +43,13 @@ class Session {
   /// Asks a client to open no more streams, but still takes those that come.
   void announce_shutdown();
   /// Lets the open streams finish, and takes no new ones.
-  void go_away();
+  void go_away(std::uint32_t code = NGHTTP2_NO_ERROR);
   /// Whether nothing more will be sent or received.
   bool is_over() const;
   /// Without a stream whose head is still arriving, which nobody serves or times yet.
   bool has_active_streams() const;
+  /// On a server: the stream whose head has begun and not ended, or 0 until the client's preface has come.
+  std::optional<std::int32_t> awaited_head() const { return awaited_head_; }
 
  private:
   friend class Stream;
@@ -64,6 +66,7 @@ class Session {
   int add_field(std::int32_t id, std::string_view name, std::string_view value);
   int count_field(Stream& stream, std::size_t bytes);
   void end_frame(const nghttp2_frame& frame);
+  void count_provoked_reset();
   void close(std::int32_t id, std::uint32_t code);
 
   Side side_;
@@ -75,6 +78,9 @@ class Session {
   std::deque<std::shared_ptr<Stream>> arrived_;
   /// Bytes of fields that this call of `receive` has decoded.
   std::size_t decoded_bytes_ = 0;
+  std::optional<std::int32_t> awaited_head_ = 0;
+  /// When the resets so far will have been paid off.
+  TimePoint resets_paid_;
   bool paused_ = false;
   bool going_away_ = false;
   bool broken_ = false;

@@ -13,7 +13,7 @@ base::Status Admin::start(base::Fd listener) {
 }
 
 void Admin::stop_accepting() {
-  server_->drain([] {});
+  server_->stop_accepting();
 }
 
 web::Response Admin::answer(web::Request& request) {

@@ -10,6 +10,7 @@
 
 #include "base/log.hpp"
 #include "base/notify.hpp"
+#include "proxy/frontend/request.hpp"
 #include "proxy/server/admin.hpp"
 #include "proxy/server/control.hpp"
 #include "proxy/server/local_host.hpp"
@@ -263,6 +264,8 @@ class Server {
     wait_while_draining(options_.drain_time, [&] {
       return *services_.open_connections == 0 && (!handed_over_ || control_->attached_jobs() == 0);
     });
+    // The admin port may have accepted a probe just before it was handed over.
+    if (handed_over_) wait_while_draining(drain_grace, [] { return false; });
     if (const std::int64_t open = *services_.open_connections; open > 0)
       log::warning("cutting the connections that are still open: " + std::to_string(open));
   }

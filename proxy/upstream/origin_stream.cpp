@@ -37,6 +37,7 @@ class Http1OriginStream final : public OriginStream {
   }
 
   bool is_closed() const override { return origin_->connection.input_over(); }
+  bool has_spoken() const override { return heard_; }
   Retry retry() const override { return origin_->reused && !heard_ ? Retry::if_idempotent : Retry::unsafe; }
   OwnConnection release_connection() override { return std::move(origin_); }
 
@@ -70,6 +71,7 @@ class Http2OriginStream final : public OriginStream {
 
   bool is_closed() const override { return stream_->input() != http::Stream::Input::open; }
 
+  bool has_spoken() const override { return heard_; }
   Retry retry() const override {
     if (heard_) return Retry::unsafe;
     if (stream_->reset_code() == NGHTTP2_REFUSED_STREAM) return Retry::always;

@@ -31,6 +31,8 @@ class OriginStream {
   virtual Result<bool> take_head(http::ResponseHead& head, std::string_view method) = 0;
   /// Whether nothing more will arrive.
   virtual bool is_closed() const = 0;
+  /// Whether any of a response has arrived.
+  virtual bool has_spoken() const = 0;
   virtual Retry retry() const = 0;
   /// The HTTP/2 error code with which the origin has reset the stream.
   virtual std::optional<std::uint32_t> reset_code() const { return std::nullopt; }

@@ -133,7 +133,7 @@ TEST_F(Http2, StreamsAreBoundedAndAResetFreesOne) {
 }
 
 TEST_F(Http2, AFloodOfResetsEndsTheConnection) {
-  std::uint64_t resets = 0;
+  std::int64_t resets = 0;
   for (; client.can_open() && resets < 10 * reset_burst; ++resets) {
     open().first->release(NGHTTP2_CANCEL);
     settle();
