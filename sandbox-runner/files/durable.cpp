@@ -38,7 +38,8 @@ base::Result<std::vector<std::string>> names_in(const std::string& folder) {
   return file_error("list", folder);
 }
 
-base::Status walk_tree(const std::string& path, const std::function<base::Status(const std::string&)>& visit) {
+base::Status walk_tree(const std::string& path,
+                       const std::function<base::Status(const std::string&)>& visit) {
   struct stat info{};
   if (::lstat(path.c_str(), &info) < 0) return file_error("examine", path);
   if (S_ISDIR(info.st_mode)) {
