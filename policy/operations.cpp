@@ -31,16 +31,19 @@ bool wildcard_match(const Sequence& pattern, const Sequence& items, IsWildcard i
   return std::all_of(pattern.begin() + static_cast<std::ptrdiff_t>(p), pattern.end(), is_wildcard);
 }
 
-bool is_ambiguous(const std::string& segment) {
-  // Most segments are plain words, and one path can have thousands.
-  const auto is_plain = [](char c) { return base::is_alnum(c) || c == '-' || c == '_'; };
-  if (!segment.empty() && std::ranges::all_of(segment, is_plain)) return false;
+/// Whether a segment needs no decoding and cannot be ambiguous. Most are so, and a path can have thousands.
+bool is_plain(std::string_view segment) {
+  const auto plain = [](char c) { return base::is_alnum(c) || c == '-' || c == '_' || c == '.'; };
+  return !segment.empty() && segment.back() != '.' && std::ranges::all_of(segment, plain);
+}
 
+bool is_ambiguous(const std::string& segment) {
   // What Unicode normalisation turns into dots, slashes, semicolons and percent signs.
   constexpr std::array<std::string_view, 14> look_alikes{"\u2024", "\u2025", "\u2026", "\ufe30", "\ufe52",
                                                          "\uff0e", "\uff0f", "\uff3c", "\ufe68", "\uff1b",
                                                          "\ufe54", "\u037e", "\uff05", "\ufe6a"};
   const auto holds = [&](std::string_view part) { return segment.find(part) != std::string::npos; };
+  const bool ascii = std::ranges::all_of(segment, [](unsigned char c) { return c < 0x80; });
   // Windows drops trailing dots and spaces, so ".. " and "..." count as dot segments.
   return segment.find_first_not_of(". ") == std::string::npos ||
          // Separators that were encoded, and the ';' after which Java servers ignore the rest of a segment.
@@ -49,7 +52,7 @@ bool is_ambiguous(const std::string& segment) {
          // A second layer of encoding, or IIS's %uXXXX.
          percent_decode(segment) != segment || holds("%u") || holds("%U") ||
          // Overlong UTF-8 can spell a dot.
-         base::to_valid_utf8(segment) != segment || std::ranges::any_of(look_alikes, holds);
+         (!ascii && (base::to_valid_utf8(segment) != segment || std::ranges::any_of(look_alikes, holds)));
 }
 
 }  // namespace
@@ -80,6 +83,10 @@ std::optional<PathSegments> unambiguous_segments(std::string_view path) {
   const auto parts = base::split(path.substr(1), '/');
   segments.reserve(parts.size());
   for (const std::string_view part : parts) {
+    if (is_plain(part)) {
+      segments.emplace_back(part);
+      continue;
+    }
     segments.push_back(percent_decode(part));
     // Decoders differ on a '%' that starts no escape.
     if (part.size() - segments.back().size() != 2 * static_cast<std::size_t>(std::ranges::count(part, '%')))

@@ -32,8 +32,10 @@ std::vector<PathSet::Symbol> PathSet::symbols_matching(const std::string& segmen
   if (const auto literal = literal_symbols_.find(segment); literal != literal_symbols_.end())
     symbols.push_back(literal->second);
   if (segment.empty() || globs_.empty()) return symbols;
-  const auto character_at = [&](std::size_t position, std::vector<Symbol>& characters) {
-    characters.push_back(static_cast<unsigned char>(segment[position]));
+  Symbol character = 0;
+  const auto character_at = [&](std::size_t position) {
+    character = static_cast<unsigned char>(segment[position]);
+    return std::span<const Symbol>(&character, 1);
   };
   for (const Id glob : globs_.matches(segment.size(), character_at))
     symbols.push_back(glob_symbols_.at(glob));
@@ -50,10 +52,10 @@ std::vector<PathSet::Id> PathSet::matches(const PathSegments& path) const {
   }
   // A path of very many segments has to repeat them.
   std::unordered_map<std::string_view, std::vector<Symbol>> known;
-  return paths_.matches(path.size(), [&](std::size_t position, std::vector<Symbol>& symbols) {
+  return paths_.matches(path.size(), [&](std::size_t position) {
     const auto [entry, fresh] = known.try_emplace(path[position]);
     if (fresh) entry->second = symbols_matching(path[position]);
-    symbols.insert(symbols.end(), entry->second.begin(), entry->second.end());
+    return std::span<const Symbol>(entry->second);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "policy/rule_matcher.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_set>
 
 namespace sallyport::policy {
@@ -64,7 +65,8 @@ const RuleMatcher::Query& RuleMatcher::query() {
   if (query_) return *query_;
   Query query;
   const std::vector<std::string> names = query_names(request_.url.query());
-  std::unordered_set<std::string_view> seen;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<std::string_view> seen(names.size(), &memory);
   for (const std::string& name : names) {
     if (seen.insert(name).second) query.names.push_back(name);
   }

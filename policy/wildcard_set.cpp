@@ -1,6 +1,8 @@
 #include "policy/wildcard_set.hpp"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <utility>
 
 namespace sallyport::policy {
@@ -15,6 +17,8 @@ constexpr WildcardSet::Symbol end_mark = WildcardSet::wildcard - 2;
 /// The states that one text has reached.
 class WildcardSet::Progress {
  public:
+  explicit Progress(std::pmr::memory_resource* memory) : reached_(memory), ranks_(memory), offered_(memory) {}
+
   /// Takes an occurrence of a piece, from `start` up to `end`. They must come in the order of their ends.
   void advance(Node piece, const Transitions& transitions, std::size_t start, std::size_t end) {
     // Only states that were reached before the piece began, and that have not met it yet, can move.
@@ -53,23 +57,29 @@ class WildcardSet::Progress {
     std::size_t at;
   };
 
-  std::vector<Reached> reached_;
+  std::pmr::vector<Reached> reached_;
   /// Each state's position in `reached_`.
-  std::unordered_map<State, std::size_t> ranks_;
+  std::pmr::unordered_map<State, std::size_t> ranks_;
   /// For each piece, how many of `reached_` have met it.
-  std::unordered_map<Node, std::size_t> offered_;
+  std::pmr::unordered_map<Node, std::size_t> offered_;
 };
 
 WildcardSet::Id WildcardSet::add(std::span<const Symbol> pattern) {
   State state = 0;
   Node node = 0;
   const auto extend_piece = [&](Symbol symbol) {
-    const auto [child, fresh] = children_.try_emplace(edge(node, symbol), transitions_.size());
-    if (fresh) transitions_.emplace_back();
-    node = child->second;
+    std::vector<Child>& children = nodes_[node].children;
+    const auto place = std::ranges::lower_bound(children, symbol, {}, &Child::symbol);
+    if (place != children.end() && place->symbol == symbol) {
+      node = place->node;
+      return;
+    }
+    node = static_cast<Node>(nodes_.size());
+    children.insert(place, {symbol, node});
+    nodes_.emplace_back();
   };
   const auto finish_piece = [&] {
-    const auto [next, fresh] = transitions_[node].try_emplace(state, states_);
+    const auto [next, fresh] = nodes_[node].transitions.try_emplace(state, states_);
     if (fresh) ++states_;
     state = next->second;
     node = 0;
@@ -93,32 +103,30 @@ std::vector<WildcardSet::Id> WildcardSet::matches(std::size_t length, const Symb
     Node node;
     std::size_t start;
   };
-  std::vector<Partial> partials;
-  std::vector<Partial> extended;
-  std::vector<Symbol> symbols;
-  Progress progress;
+  // One path can bring thousands of short texts, which this spares the heap.
+  std::array<std::byte, 4096> arena;
+  std::pmr::monotonic_buffer_resource memory(arena.data(), arena.size());
+  std::pmr::vector<Partial> partials(&memory);
+  std::pmr::vector<Partial> extended(&memory);
+  Progress progress(&memory);
   progress.reach(0, 0);
 
   const std::size_t marked_length = length + 2;
   for (std::size_t position = 0; position < marked_length; ++position) {
-    symbols.clear();
-    if (position == 0) {
-      symbols.push_back(begin_mark);
-    } else if (position <= length) {
-      symbols_at(position - 1, symbols);
-    } else {
-      symbols.push_back(end_mark);
-    }
+    const Symbol mark = position == 0 ? begin_mark : end_mark;
+    const bool in_text = position > 0 && position <= length;
+    const std::span<const Symbol> symbols = in_text ? symbols_at(position - 1) : std::span(&mark, 1);
 
     partials.push_back({0, position});
     extended.clear();
     for (const auto [node, start] : partials) {
+      const std::vector<Child>& children = nodes_[node].children;
       for (const Symbol symbol : symbols) {
-        const auto child = children_.find(edge(node, symbol));
-        if (child == children_.end()) continue;
-        extended.push_back({child->second, start});
-        const Transitions& transitions = transitions_[child->second];
-        if (!transitions.empty()) progress.advance(child->second, transitions, start, position + 1);
+        const auto child = std::ranges::lower_bound(children, symbol, {}, &Child::symbol);
+        if (child == children.end() || child->symbol != symbol) continue;
+        const TrieNode& next = nodes_[child->node];
+        if (!next.children.empty()) extended.push_back({child->node, start});
+        if (!next.transitions.empty()) progress.advance(child->node, next.transitions, start, position + 1);
       }
     }
     partials.swap(extended);

@@ -18,8 +18,8 @@ class WildcardSet {
  public:
   using Symbol = std::uint32_t;
   using Id = std::uint32_t;
-  /// Appends every symbol that the text's item at a position counts as.
-  using SymbolsAt = std::function<void(std::size_t position, std::vector<Symbol>& symbols)>;
+  /// Every symbol that the text's item at a position counts as. They have to last until the next call.
+  using SymbolsAt = std::function<std::span<const Symbol>(std::size_t position)>;
 
   /// Stands for any run of items, even an empty one. The two values below it are reserved.
   static constexpr Symbol wildcard = UINT32_MAX;
@@ -37,12 +37,19 @@ class WildcardSet {
   using Transitions = std::unordered_map<State, State>;
   class Progress;
 
-  static std::uint64_t edge(Node from, Symbol symbol) { return std::uint64_t{from} << 32 | symbol; }
+  struct Child {
+    Symbol symbol;
+    Node node;
+  };
+  struct TrieNode {
+    /// Sorted by symbol.
+    std::vector<Child> children;
+    /// Where the piece that ends here leads from each state.
+    Transitions transitions;
+  };
 
-  /// The trie of pieces. Node 0 is its root.
-  std::unordered_map<std::uint64_t, Node> children_;
-  /// For each node, where the piece that ends there leads from each state.
-  std::vector<Transitions> transitions_{1};
+  /// Node 0 is the root of the trie of pieces.
+  std::vector<TrieNode> nodes_{1};
   /// State 0 is the start. A pattern's id is its last state.
   State states_ = 1;
 };
