@@ -35,7 +35,6 @@ class Grant {
  public:
   const Authority& authority() const { return authority_; }
   const RuleSettings& settings() const { return *settings_; }
-  const RuleSettings& terms() const { return settings(); }
   const Limits& limits() const { return settings_->limits; }
   /// "file:line", or empty where report mode passes a host that no rule names.
   std::string_view rule() const { return rule_; }

@@ -78,7 +78,6 @@ struct RuleSettings {
   /// A key set here that cannot be applied inside an opaque tunnel, for warnings.
   std::string_view needs_inspection;
 };
-using Terms = RuleSettings;
 
 /// One mention of a host in the file.
 struct HostEntry {

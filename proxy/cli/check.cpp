@@ -120,7 +120,7 @@ class Checker {
                      {"port", url != nullptr ? json::value(url->authority.port) : json::value()},
                      {"rule", text_or_null(verdict.why.rule)},
                      {"addresses", json::array(addresses.begin(), addresses.end())},
-                     {"inspected", verdict.grant && verdict.grant->terms().inspect},
+                     {"inspected", verdict.grant && verdict.grant->settings().inspect},
                      {"detail", text_or_null(verdict.why.detail)},
                      {"fix", text_or_null(verdict.why.fix)},
                      {"tunnel_caps", tunnel_caps_as_json(verdict)},
@@ -138,7 +138,7 @@ class Checker {
       line("reason:    ", std::string(name_of(verdict.why.reason)) + ": " + verdict.why.detail);
     line("role:      ", role_.name);
     line("rule:      ",
-         verdict.why.rule + (verdict.grant && verdict.grant->terms().inspect ? " (inspected)" : ""));
+         verdict.why.rule + (verdict.grant && verdict.grant->settings().inspect ? " (inspected)" : ""));
     const bool unjudged = verdict.addresses.empty() && verdict.decision != Decision::deny;
     line("addresses: ", unjudged ? "not looked up, so not judged" : base::join(addresses_of(verdict), ", "));
     if (tls && verdict.decision != Decision::deny && verdict.grant && !verdict.grant->settings().inspect)

@@ -17,9 +17,9 @@ base::Result<Snapshot> Configuration::load(const Snapshot* previous) {
 
   std::vector<std::string> files;
   for (const policy::Role& role : (*policy)->roles()) {
-    for (const policy::Terms& terms : role.settings) {
-      if (terms.inject && terms.inject->source == policy::Injection::Source::file)
-        files.push_back(terms.inject->location);
+    for (const policy::RuleSettings& settings : role.settings) {
+      if (settings.inject && settings.inject->source == policy::Injection::Source::file)
+        files.push_back(settings.inject->location);
     }
   }
   const bool first = seen_.empty();
@@ -84,16 +84,16 @@ std::string Configuration::fingerprint() const {
 
 bool inspects(const policy::Policy& policy) {
   return std::ranges::any_of(policy.roles(), [](const policy::Role& role) {
-    return std::ranges::any_of(role.settings, &policy::Terms::inspect);
+    return std::ranges::any_of(role.settings, &policy::RuleSettings::inspect);
   });
 }
 
 std::optional<base::Date> next_expiry(const policy::Policy& policy, base::Date today) {
   std::optional<base::Date> next;
   for (const policy::Role& role : policy.roles()) {
-    for (const policy::Terms& terms : role.settings) {
-      if (terms.expires && *terms.expires >= today)
-        next = std::min(*terms.expires, next.value_or(base::Date::max()));
+    for (const policy::RuleSettings& settings : role.settings) {
+      if (settings.expires && *settings.expires >= today)
+        next = std::min(*settings.expires, next.value_or(base::Date::max()));
     }
   }
   return next;
