@@ -4,6 +4,7 @@
 #define CARES_NO_DEPRECATED
 #include <ares.h>
 #include <arpa/nameser.h>
+#include <fcntl.h>
 
 #include <map>
 #include <utility>
@@ -12,6 +13,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+
+#include "base/fd.hpp"
 
 namespace sallyport::resolver {
 namespace {
@@ -57,7 +60,9 @@ class AresNameserver final : public Nameserver, public std::enable_shared_from_t
     mask |= ARES_OPT_QUERY_CACHE;
 #endif
     const int status = ares_init_options(&channel_, &options, mask);
-    return status == ARES_SUCCESS ? ares_set_servers_ports_csv(channel_, address.c_str()) : status;
+    if (status != ARES_SUCCESS) return status;
+    ares_set_socket_configure_callback(channel_, keep_udp_port, this);
+    return ares_set_servers_ports_csv(channel_, address.c_str());
   }
 
   void query(const std::string& name, RecordType type, std::function<void(Reply)> done) override {
@@ -83,10 +88,20 @@ class AresNameserver final : public Nameserver, public std::enable_shared_from_t
     bool waiting[2] = {};
   };
 
+  /// c-ares 1.34.8 closes its socket on every retry, so an answer slower than one try would never arrive.
+  /// While there are queries, each new UDP socket is therefore replaced by a copy of the first.
+  static int keep_udp_port(ares_socket_t fd, int type, void* self) {
+    if (type != SOCK_DGRAM) return ARES_SUCCESS;
+    base::Fd& kept = static_cast<AresNameserver*>(self)->udp_socket_;
+    if (kept) return ::dup3(kept.get(), fd, O_CLOEXEC) < 0 ? -1 : ARES_SUCCESS;
+    kept.reset(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    return kept ? ARES_SUCCESS : -1;
+  }
+
   static void on_reply(void* argument, int status, int, unsigned char* message, int size) {
     const std::unique_ptr<Query> query(static_cast<Query*>(argument));
     if (status == ARES_EDESTRUCTION) return;
-    --query->server->queries_;
+    if (--query->server->queries_ == 0) query->server->udp_socket_.reset();
     const bool answered =
         message != nullptr && (status == ARES_SUCCESS || status == ARES_ENODATA || status == ARES_ENOTFOUND);
     Reply reply = answered ? read_reply({message, static_cast<std::size_t>(size)})
@@ -148,6 +163,7 @@ class AresNameserver final : public Nameserver, public std::enable_shared_from_t
   asio::steady_timer tick_;
   ares_channel channel_ = nullptr;
   std::map<int, std::shared_ptr<Socket>> sockets_;
+  base::Fd udp_socket_;
   std::size_t queries_ = 0;
   bool ticking_ = false;
 };
