@@ -19,8 +19,8 @@ foreach(program sallyport sallyport-runner)
   install(FILES ${packaging}/completion.bash RENAME ${program}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
-# sallyport-runner executes it for the service's commands, and for --help.
-install(TARGETS sallyport-service)
+# sallyport-runner executes these two, and looks for them beside itself.
+install(TARGETS sallyport-service init_program)
 add_custom_target(installables DEPENDS sallyport-man sallyport-runner-man)
 
 install(FILES ${config}/policy.schema.json DESTINATION ${data})

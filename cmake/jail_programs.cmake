@@ -1,13 +1,19 @@
+function(link_statically program)
+  # CMake's own -pie would override -static-pie.
+  set_property(TARGET ${program} PROPERTY POSITION_INDEPENDENT_CODE)
+  target_compile_options(${program} PRIVATE -fPIE)
+  target_link_options(${program} PRIVATE -static-pie -Wl,--gc-sections,-z,pack-relative-relocs)
+endfunction()
+
 # jail_program(NAME SOURCE...) makes a static program that runs in jails, whatever libraries they have, and
 # NAME.cpp, which carries it inside ours. Sanitizers cannot run there.
 function(jail_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE jail_program_headers)
-  # CMake's own -pie would override -static-pie.
-  set_property(TARGET ${name} PROPERTY POSITION_INDEPENDENT_CODE)
+  link_statically(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  target_compile_options(${name} PRIVATE -Os -fPIE -fno-sanitize=all -fno-exceptions -ffunction-sections -fdata-sections)
-  target_link_options(${name} PRIVATE -s -static-pie -fno-sanitize=all -Wl,--gc-sections,-z,pack-relative-relocs)
+  target_compile_options(${name} PRIVATE -Os -fno-sanitize=all -fno-exceptions -ffunction-sections -fdata-sections)
+  target_link_options(${name} PRIVATE -s -fno-sanitize=all)
   embed(${name} $<TARGET_FILE:${name}> ${name})
 endfunction()
 

@@ -2,12 +2,18 @@ sallyport_library(runner_cli command_line.cpp commands.cpp)
 target_link_libraries(runner_cli PUBLIC runner_qualify PRIVATE CLI11::CLI11)
 
 add_executable(sallyport-runner main.cpp)
-target_link_libraries(sallyport-runner PRIVATE runner_cli)
-
-# Loading the C++ library and Boost.JSON would be a large part of a jail's start-up. The archive comes after our
-# own libraries, so --as-needed drops its shared twin. This program uses no cryptography.
-if(NOT SALLYPORT_SANITIZERS)
-  find_library(BOOST_JSON_ARCHIVE libboost_json.a REQUIRED)
-  target_link_libraries(sallyport-runner PRIVATE runner_qualify runner_jail runner_egress ${BOOST_JSON_ARCHIVE})
-  target_link_options(sallyport-runner PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections,-z,pack-relative-relocs)
+if(SALLYPORT_SANITIZERS)
+  target_link_libraries(sallyport-runner PRIVATE runner_cli)
+  return()
 endif()
+
+# Loading shared libraries would be a large part of a jail's start-up. Naming the archives leaves out what they link
+# for other programs, so code that needed OpenSSL here would fail to link.
+foreach(layer runner_cli runner_qualify runner_jail runner_egress runner_quota runner_init runner_system sallyport_base)
+  target_link_libraries(sallyport-runner PRIVATE $<TARGET_FILE:${layer}>)
+  add_dependencies(sallyport-runner ${layer})
+endforeach()
+find_library(BOOST_JSON_ARCHIVE libboost_json.a REQUIRED)
+target_link_libraries(sallyport-runner PRIVATE ${BOOST_JSON_ARCHIVE})
+target_include_directories(sallyport-runner PRIVATE $<TARGET_PROPERTY:runner_cli,INTERFACE_INCLUDE_DIRECTORIES>)
+link_statically(sallyport-runner)

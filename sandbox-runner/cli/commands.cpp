@@ -125,7 +125,7 @@ base::Result<Report> run_and_collect(RunOptions& options) {
     ASSIGN_OR_RETURN(destination, make_folder(options.output));
   }
   cancel_on_signals();
-  auto [report, outputs] = Jailer().run(plan, standard_streams(), *cancellation);
+  auto [report, outputs] = Jailer::with_installed_init().run(plan, standard_streams(), *cancellation);
   if (destination && outputs) {
     auto collection = collect_outputs(outputs.get(), destination.get(), {.bytes = report.limits.disk});
     if (collection) {
@@ -170,7 +170,7 @@ int run(RunOptions options) {
 int qualify(Runtime runtime, bool json) {
   cancel_on_signals();  // Here a first signal waits for the end, so that the test proxy and its files are
                         // removed.
-  const Qualification result = runner::qualify(Jailer(), runtime);
+  const Qualification result = runner::qualify(Jailer::with_installed_init(), runtime);
   const bool printed = write_to(STDOUT_FILENO)(json ? to_json(result) + "\n" : to_table(result));
   return printed && result.passed() ? 0 : 1;
 }

@@ -10,7 +10,8 @@ jail_program(init_program
   channel.cpp confine.cpp files.cpp gvisor.cpp main.cpp native.cpp root.cpp supervisor.cpp syscall_filter.cpp)
 target_link_libraries(init_program PRIVATE runner_protocol)
 sallyport_expose(init_program ${CMAKE_CURRENT_SOURCE_DIR})
-# Every run copies init into memory, so it goes without unwinding tables and the C++ library's demangler.
+set_target_properties(init_program PROPERTIES OUTPUT_NAME sallyport-init RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Some runs copy init into memory, so it goes without unwinding tables and the C++ library's demangler.
 target_link_options(init_program PRIVATE -Wl,--defsym=_ZN9__gnu_cxx27__verbose_terminate_handlerEv=abort
                     -Wl,--no-eh-frame-hdr,-T,${CMAKE_CURRENT_SOURCE_DIR}/discard.ld)
 

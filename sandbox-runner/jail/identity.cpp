@@ -37,14 +37,6 @@ base::Result<Fd> try_lease(uid_t uid) {
                                                                                           : Fd();
 }
 
-/// The kernel's own files belong to the real root, under whatever id our user namespace gives it.
-base::Result<bool> is_host_root(uid_t uid) {
-  struct stat info{};
-  RETURN_IF_ERROR(check(::stat("/proc/sys/kernel", &info), "examine /proc"));
-  constexpr uid_t unmapped = 65534;
-  return info.st_uid == uid && uid != unmapped;
-}
-
 /// A process that only holds a new user namespace open.
 struct NamespaceHolder {
   Process process;
@@ -87,6 +79,14 @@ std::optional<IdRange> spare_ids(std::string_view map) {
     if (quarter.count >= 64 && (!best || quarter.count > best->count)) best = quarter;
   }
   return best;
+}
+
+// The kernel's own files belong to the real root, under whatever id our user namespace gives it.
+base::Result<bool> is_host_root(uid_t uid) {
+  struct stat info{};
+  RETURN_IF_ERROR(check(::stat("/proc/sys/kernel", &info), "examine /proc"));
+  constexpr uid_t unmapped = 65534;
+  return info.st_uid == uid && uid != unmapped;
 }
 
 base::Result<Identity> Identity::acquire() {

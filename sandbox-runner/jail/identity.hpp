@@ -20,6 +20,9 @@ struct IdRange {
 /// Of the ids in a uid_map or gid_map, those that accounts are least likely to use; empty if there are few.
 std::optional<IdRange> spare_ids(std::string_view map);
 
+/// Whether this id of our user namespace is the machine's root, which no job ever is.
+base::Result<bool> is_host_root(uid_t uid);
+
 /// Who a job is on the host: an id of its own if the runner has some to give, else the runner's, never root.
 class Identity {
  public:

@@ -1,6 +1,7 @@
 #include "sandbox-runner/jail/jailer.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "sandbox-runner/jail/config.hpp"
@@ -12,6 +13,13 @@ namespace {
 
 using base::Fd;
 using Home = base::Result<std::unique_ptr<CgroupHome>>;
+
+bool is_only_roots_to_change(int program) {
+  struct stat info{};
+  if (::fstat(program, &info) < 0 || info.st_mode != (S_IFREG | 0755)) return false;
+  const auto is_root = is_host_root(info.st_uid);
+  return is_root && *is_root;
+}
 
 /// What a report says even if no jail could be made.
 Report blank_report(const Plan& plan) {
@@ -121,8 +129,16 @@ base::Result<Relayed> run_command(Jail& jail, const Command& command, const Stre
 
 }  // namespace
 
-Jailer::Jailer()
-    : cgroups_(CgroupHome::open()), init_program_(memory_file("sallyport-init", embedded::init_program())) {}
+Jailer::Jailer(base::Result<Fd> init_program)
+    : cgroups_(CgroupHome::open()), init_program_(std::move(init_program)) {}
+
+Jailer::Jailer() : Jailer(memory_file("sallyport-init", embedded::init_program())) {}
+
+Jailer Jailer::with_installed_init() {
+  Fd file(::open(beside_this_program("sallyport-init").c_str(), O_PATH | O_CLOEXEC));
+  // A job can reach this file by executing /proc/self/exe, and has the rights of an ordinary runner's user.
+  return file && is_only_roots_to_change(file.get()) ? Jailer(std::move(file)) : Jailer();
+}
 
 Jailer::~Jailer() = default;
 

@@ -33,7 +33,11 @@ struct JailOptions {
 /// may use it at once.
 class Jailer {
  public:
+  /// Starts each init from a sealed copy in memory, made once.
   Jailer();
+  /// For a process that makes one jail, the copy is a tenth of the work. This uses the installed file
+  /// instead, where no job could change it.
+  static Jailer with_installed_init();
   Jailer(const Jailer&) = delete;
   ~Jailer();
 
@@ -50,6 +54,8 @@ class Jailer {
   std::vector<std::string> cgroup_folders() const;
 
  private:
+  explicit Jailer(base::Result<base::Fd> init_program);
+
   base::Result<std::unique_ptr<CgroupHome>> cgroups_;
   base::Result<base::Fd> init_program_;
   mutable std::once_flag swept_;

@@ -132,7 +132,7 @@ class Runner:
 
 
 def copy_programs(folder):
-    for name in ("sallyport", "sallyport-runner", "sallyport-service"):
+    for name in ("sallyport", "sallyport-init", "sallyport-runner", "sallyport-service"):
         shutil.copy(BUILD / name, folder)
 
 

@@ -102,6 +102,18 @@ def test_inits_memory_is_closed_to_the_job_and_holds_no_secret(native):
     assert job.finish().code == 0
 
 
+@pytest.mark.parametrize("owner, mode, installed", [(0, 0o755, True), (USER, 0o755, False), (0, 0o757, False)])
+def test_init_never_runs_from_a_file_that_the_job_could_change(as_user, owner, mode, installed):
+    file = as_user.folder / "sallyport-init"
+    os.chown(file, owner, owner)
+    file.chmod(mode)
+    job = as_user.start("echo up; cat")
+    job.line()
+    init, = Path(f"/proc/{job.process.pid}/task/{job.process.pid}/children").read_text().split()
+    assert os.readlink(f"/proc/{init}/exe") == (str(file) if installed else "/memfd:sallyport-init (deleted)")
+    assert job.finish().code == 0
+
+
 def test_the_callers_terminal_is_out_of_reach(run):
     ours, theirs = pty.openpty()
     result = run(python("""
