@@ -8,6 +8,7 @@
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -83,10 +84,23 @@ void limit_sockets() {
   }
   for (const int family : {AF_INET, AF_INET6}) {
     refuse(EPROTONOSUPPORT, socket, {is(0, SCMP_CMP_EQ, family), is(2, SCMP_CMP_GT, IPPROTO_UDP)});
+    // The type is the low four bits. Together these masks cover all but stream (1) and datagram (2).
+    for (const int bits : {3, 4, 8})
+      refuse(ESOCKTNOSUPPORT, socket, {is(0, SCMP_CMP_EQ, family), is(1, SCMP_CMP_MASKED_EQ, bits, bits)});
   }
   // getaddrinfo and getifaddrs list the interfaces with NETLINK_ROUTE.
   refuse(EPROTONOSUPPORT, socket, {is(0, SCMP_CMP_EQ, AF_NETLINK), is(2, SCMP_CMP_NE, NETLINK_ROUTE)});
   refuse(EAFNOSUPPORT, SCMP_SYS(socketpair), {is(0, SCMP_CMP_NE, AF_UNIX)});
+}
+
+/// At a core limit of 0 the kernel pipes a core to the host's handler, and at 1 it does not. Programs that
+/// guard secrets lower the limit and give up if that fails, so the call succeeds and does nothing.
+void pin_core_limit() {
+  constexpr int success = 0;
+  constexpr scmp_datum_t as_int = 0xffff'ffff;
+  refuse(success, SCMP_SYS(setrlimit), {is(0, SCMP_CMP_MASKED_EQ, as_int, RLIMIT_CORE)});
+  refuse(success, SCMP_SYS(prlimit64),
+         {is(1, SCMP_CMP_MASKED_EQ, as_int, RLIMIT_CORE), is(2, SCMP_CMP_NE, 0)});
 }
 
 /// libseccomp has no rule for a range of syscalls, and a list of the allowed ones takes the kernel 2 ms to
@@ -107,6 +121,7 @@ int main(int argc, char** argv) {
   for (const char* name : refused) refuse(EPERM, seccomp_syscall_resolve_name(name));
   refuse_namespaces();
   limit_sockets();
+  pin_core_limit();
 
   const int file = ::open(argv[1], O_WRONLY | O_CREAT | O_TRUNC, 0644);
   check(::write(file, refuse_unreviewed.data(), sizeof refuse_unreviewed) == sizeof refuse_unreviewed

@@ -170,6 +170,30 @@ def test_the_filter_refuses_with_an_errno(run):
     assert json.loads(result.text) == {name: call[0] for name, call in REFUSED.items()}
 
 
+def test_ip_sockets_are_only_streams_and_datagrams(run):
+    result = run(python("""
+        import ctypes, errno, socket
+        syscall = ctypes.CDLL(None, use_errno=True).syscall
+        def is_refused(*arguments):
+            return syscall(*map(ctypes.c_long, (41, *arguments, 0))) < 0 and ctypes.get_errno() == errno.ESOCKTNOSUPPORT
+        for family in (socket.AF_INET, socket.AF_INET6):
+            for flags in (0, socket.SOCK_CLOEXEC | socket.SOCK_NONBLOCK, 1 << 32):
+                print([kind for kind in range(1, 16) if not is_refused(family, kind | flags)])
+        """))
+    assert result.text == "[1, 2]\n" * 6
+
+
+def test_the_core_limit_cannot_be_lowered_to_where_cores_are_piped(native):
+    result = native(python("""
+        import ctypes, resource
+        zero, core = ctypes.byref((ctypes.c_long * 2)()), ctypes.c_long(1 << 32 | resource.RLIMIT_CORE)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        syscall = ctypes.CDLL(None).syscall
+        print(syscall(160, core, zero), syscall(302, 0, core, zero, None), resource.getrlimit(resource.RLIMIT_CORE))
+        """))
+    assert result.text == "0 0 (1, 1)\n"
+
+
 def test_32_bit_syscalls_are_refused(native):
     result = native(python("""
         import ctypes, mmap
