@@ -1,9 +1,16 @@
 #include "proxy/io/scheduler.hpp"
 
+#include <algorithm>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
 namespace sallyport::proxy {
+namespace {
+
+/// A run also looks long when the kernel has given the core to another process.
+constexpr int most_turns_missed = 16;
+
+}  // namespace
 
 void Scheduler::dispatch(Runnable& runnable) {
   Queue& queue = queues_[runnable.tenant_];
@@ -50,7 +57,8 @@ void Scheduler::post(Queue& queue) {
 }
 
 void Scheduler::serve(Queue& queue) {
-  queue.spent = {};
+  // A run cannot be cut short, so a tenant whose runs are long sits out turns to make up for them.
+  queue.spent = std::clamp<Clock::duration>(queue.spent - slice, {}, most_turns_missed * slice);
   // By the clock, since a run that has changed its tenant is charged elsewhere.
   const TimePoint end = clock_() + slice;
   while (!queue.waiting.empty() && queue.spent < slice && started_ < end) {

@@ -48,20 +48,21 @@ TEST(LargeBuffers, EachTenantHasItsOwnAndGetsThemBack) {
 
 class Scheduling : public testing::Test {
  protected:
-  /// Each of its runs takes a whole slice, and it asks for the next one itself.
+  /// Each of its runs takes whole slices, and it asks for the next one itself.
   struct Work final : Scheduler::Runnable {
     Work(Scheduling& owner, char name, int runs) : test(owner), letter(name), left(runs) {
       test.scheduler.assign(*this, name);
     }
     void run() override {
       test.order += letter;
-      now += Scheduler::slice;
+      now += slices * Scheduler::slice;
       if (--left > 0) test.scheduler.dispatch(*this);
     }
 
     Scheduling& test;
     char letter;
     int left;
+    int slices = 1;
   };
 
   static inline TimePoint now;
@@ -77,6 +78,16 @@ TEST_F(Scheduling, ATenantWithManyConnectionsGetsNoMoreTurnsThanOneWithOne) {
   scheduler.post(one);
   context.run();
   EXPECT_EQ(order, "abababaaa");
+}
+
+TEST_F(Scheduling, LongRunsGetNoMoreTimeThanShortOnes) {
+  Work slow(*this, 'a', 3);
+  slow.slices = 3;
+  Work quick(*this, 'b', 7);
+  scheduler.post(slow);
+  scheduler.post(quick);
+  context.run();
+  EXPECT_EQ(order, "abbbabbbab");
 }
 
 TEST_F(Scheduling, OnlyATenantWithTimeLeftRunsAtOnce) {
