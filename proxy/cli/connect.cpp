@@ -1,8 +1,10 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 
 #include <array>
+#include <atomic>
 #include <iostream>
 #include <thread>
 
@@ -88,15 +90,27 @@ base::Result<Tunnel, NoTunnel> open_tunnel(const ParentProxy& proxy, const polic
   return Tunnel{*std::move(socket), std::move(input)};
 }
 
-/// Copies up to the end of the input, and passes that end on. False if either side fails.
+/// Whether a socket that has shown an end of input was reset. It reports that only once, and a write in the
+/// other thread may have taken the report. A reset closes both ways, which an orderly end does only after our
+/// own.
+bool was_reset(int socket, const std::atomic<bool>& our_end_is_sent) {
+  pollfd state{socket, 0, 0};
+  return ::poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0 && !our_end_is_sent;
+}
+
+/// Copies up to the end of the input. False if either side fails.
 bool copy(int from, int to) {
   std::array<char, 65536> buffer{};
   ssize_t count = 0;
   while ((count = ::read(from, buffer.data(), buffer.size())) > 0) {
     if (!base::write_all(to, {buffer.data(), static_cast<std::size_t>(count)})) return false;
   }
-  ::shutdown(to, SHUT_WR);
   return count == 0;
+}
+
+void send_end(int socket, std::atomic<bool>& sent) {
+  sent = true;
+  ::shutdown(socket, SHUT_WR);
 }
 
 Exit report(const NoTunnel& failure) {
@@ -109,10 +123,15 @@ Exit carry_standard_streams(const ParentProxy& proxy, const policy::Authority& t
   if (!tunnel) return report(tunnel.error());
   // The origin's end is ours too, even while this thread waits for more input.
   const int socket = tunnel->socket.release();
-  std::thread([socket] { copy(STDIN_FILENO, socket); }).detach();
-  if (base::write_all(STDOUT_FILENO, tunnel->first_bytes) && copy(socket, STDOUT_FILENO)) return success;
-  return report({network_failed, base::system_error("the tunnel was cut").message +
-                                     "; the proxy's audit log has the reason"});
+  const auto end_sent = std::make_shared<std::atomic<bool>>(false);
+  std::thread([socket, end_sent] {
+    if (copy(STDIN_FILENO, socket)) send_end(socket, *end_sent);
+  }).detach();
+  if (base::write_all(STDOUT_FILENO, tunnel->first_bytes) && copy(socket, STDOUT_FILENO) &&
+      !was_reset(socket, *end_sent)) {
+    return success;
+  }
+  return report({network_failed, "the tunnel was cut; the proxy's audit log has the reason"});
 }
 
 void carry_connection(const ParentProxy& proxy, const policy::Authority& target, const Fd& client) {
@@ -122,13 +141,26 @@ void carry_connection(const ParentProxy& proxy, const policy::Authority& target,
     return;
   }
   send_at_once(client);
-  const auto carry = [](const Fd& from, const Fd& to) {
-    if (copy(from.get(), to.get())) return;
-    // This ends the other way too.
-    for (const Fd* socket : {&from, &to}) ::shutdown(socket->get(), SHUT_RDWR);
+  struct End {
+    int socket;
+    std::atomic<bool> end_sent = false;
   };
-  const std::jthread up([&] { carry(client, tunnel->socket); });
-  if (base::write_all(client.get(), tunnel->first_bytes)) carry(tunnel->socket, client);
+  End near{client.get()};
+  End far{tunnel->socket.get()};
+  std::atomic<bool> cut = false;
+  const auto carry = [&](End& from, End& to) {
+    if (copy(from.socket, to.socket) && !was_reset(from.socket, from.end_sent) && !cut)
+      return send_end(to.socket, to.end_sent);
+    cut = true;
+    // Closing then resets both, and meanwhile this wakes the other thread without sending an end.
+    const linger at_once{.l_onoff = 1, .l_linger = 0};
+    for (const int socket : {from.socket, to.socket}) {
+      ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+      ::shutdown(socket, SHUT_RD);
+    }
+  };
+  const std::jthread up([&] { carry(near, far); });
+  if (base::write_all(near.socket, tunnel->first_bytes)) carry(far, near);
 }
 
 Outcome forward_port(const ParentProxy& proxy, const policy::Authority& target,

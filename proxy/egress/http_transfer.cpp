@@ -15,6 +15,7 @@ using Retry = OriginStream::Retry;
 /// How long a client that has closed its side is waited for, in milliseconds.
 constexpr std::uint64_t half_closed_idle_time = 3'000;
 constexpr unsigned most_interim_responses = 100;
+constexpr std::size_t most_interim_bytes = 64 * 1024;
 constexpr unsigned most_retries = 2;
 
 const Transfer::NextRoute finished = std::optional<Route>();
@@ -125,7 +126,9 @@ Result<bool> HttpTransfer::take_final_head(const Admission& admission) {
     if (!taken || !*taken) return taken;
     if (credential_) credential_->mask(response_.text());
     if (response_.status() >= 200 || response_.status() == 101) return true;
-    if (++interim_responses_ > most_interim_responses)
+    // HTTP/2 has no flow control for heads, so their size is bounded too.
+    interim_bytes_ += response_.text().size();
+    if (++interim_responses_ > most_interim_responses || interim_bytes_ > most_interim_bytes)
       return failure(Reason::bad_response, "there are too many interim responses");
     // These never set cookies, since the final response may be refused.
     client_.send_head(forward_response(
@@ -250,8 +253,7 @@ Awaitable<Failure> HttpTransfer::pass_on_response(const Admission& admission) {
   while (true) {
     const Result<bool> downloaded = pump_download(download, admission);
     if (!downloaded) co_return with_reset_code(downloaded.error());
-    const bool delivered =
-        download.finished() && client.flushed() && (!client.output_failed() || download.unconfirmed());
+    const bool delivered = download.finished() && client.flushed() && !client.output_failed();
     const Result<bool> uploaded = pump_upload(admission);
     if (delivered && (!origin_wants_upload() || has_client_left())) break;
     if (!uploaded) co_return uploaded.error();

@@ -61,6 +61,7 @@ class HttpTransfer final : public Transfer {
   /// The judged target of a redirect that goes to the client.
   std::string location_;
   TimePoint last_moved_;
+  std::size_t interim_bytes_ = 0;
   unsigned interim_responses_ = 0;
   unsigned retries_ = 0;
   const bool always_follow_;

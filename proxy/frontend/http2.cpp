@@ -68,12 +68,11 @@ class Http2Downstream final : public Downstream, private Wakeable {
 };
 
 /// False if the stream is to be reset.
-Awaitable<bool> answer(Slot& slot, Http2Downstream& client) {
+Awaitable<bool> answer(Slot& slot, Http2Downstream& client, bool has_room) {
   Transaction transaction(slot, "h2");
   http::RequestHead head;
   Failure failed = client.read_head(head);
-  if (!failed && !slot.find_room())
-    failed = failure(Reason::overloaded, "there is no room for another stream");
+  if (!failed && !has_room) failed = failure(Reason::overloaded, "there is no room for another stream");
   if (!failed) failed = co_await serve_request(transaction, head, client);
   transaction.fail(failed);
   co_return !failed || client.report(transaction, *failed);
@@ -87,11 +86,14 @@ Awaitable<> serve_stream(const Slot& connection, std::shared_ptr<http2::Stream> 
   Http2Downstream client(std::move(stream), slot.waiter);
   co_await slot.waiter.yield();
 
-  const bool answered = co_await answer(slot, client);
+  const bool has_room = slot.find_room();
+  const bool answered = co_await answer(slot, client, has_room);
   if (!answered) co_return;
   client.body().flush();
   // An interrupted stream cannot wait, but its connection gets a turn to send the refusal.
   if (!client.body().flushed()) co_await slot.waiter.yield();
+  // A client that does not read its refusals may hold only the slots that count towards its share.
+  if (!has_room || slot.role() == nullptr || slot.over_share()) co_return;
   const TimePoint deadline = Clock::now() + worker.services.settings.head_time;
   for (bool in_time = true; in_time && !client.body().flushed();)
     in_time = co_await slot.waiter.wait(deadline);

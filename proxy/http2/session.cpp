@@ -17,6 +17,7 @@ constexpr std::size_t hopeless_head_bytes = 4 * http::max_head_bytes;
 constexpr std::size_t most_queued_frames = 2000;
 /// The windows of the streams are what bounds memory. This one only must not hold them up.
 constexpr std::int32_t connection_window = 1 << 30;
+constexpr std::int32_t least_useful_window = 16 * 1024;
 constexpr std::size_t most_waiting_heads = 128;
 
 void require_memory(int result) {
@@ -254,6 +255,8 @@ std::shared_ptr<Stream> Session::open() {
 bool Session::can_open() const {
   const std::uint32_t limit =
       nghttp2_session_get_remote_settings(handle_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+  // Some origins keep one small window for all streams, which an upload that they do not read uses up.
+  if (nghttp2_session_get_remote_window_size(handle_) < least_useful_window) return false;
   return !broken_ && !going_away_ && nghttp2_session_check_request_allowed(handle_) != 0 &&
          streams_.size() + unsubmitted_.size() < std::min(limit, max_streams);
 }
@@ -304,6 +307,7 @@ bool Session::has_active_streams() const {
 }
 
 bool Session::is_over() const {
+  if (nghttp2_session_get_outbound_queue_size(handle_) > most_queued_frames) return true;
   return broken_ || (nghttp2_session_want_read(handle_) == 0 && nghttp2_session_want_write(handle_) == 0);
 }
 

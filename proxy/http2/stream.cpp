@@ -123,10 +123,11 @@ void Stream::send_content(std::string_view content) {
   traffic_.sent += content.size();
 }
 
-void Stream::send_end(const http::FieldList& trailers, bool confirmed) {
+// HTTP/2 has no unconfirmed end. Its clients would take one for whole if they met it themselves.
+void Stream::send_end(const http::FieldList& trailers, bool /*confirmed*/) {
   trailers_out_ = HeaderBlock(trailers);
   traffic_.sent += trailers_out_.bytes();
-  output_ = confirmed ? Output::ending : Output::ending_unconfirmed;
+  output_ = Output::ending;
 }
 
 bool Stream::flush() {
@@ -166,11 +167,7 @@ ssize_t Stream::fill_frame(std::span<std::uint8_t> frame, std::uint32_t& flags) 
   content_out_.erase(0, std::exchange(sent_bytes_, 0));
   flushed_bytes_ = 0;
   if (count > 0 && user_ != nullptr) user_->wake();
-  if (!end_flushed_ || output_ == Output::ending_unconfirmed) {
-    if (count > 0) return static_cast<ssize_t>(count);
-    // This failure resets the stream, which is all that HTTP/2 can say of an end that may be a cut.
-    return end_flushed_ ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE : NGHTTP2_ERR_DEFERRED;
-  }
+  if (!end_flushed_) return count > 0 ? static_cast<ssize_t>(count) : ssize_t{NGHTTP2_ERR_DEFERRED};
   flags |= NGHTTP2_DATA_FLAG_EOF;
   if (!trailers_out_.empty()) {
     flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;

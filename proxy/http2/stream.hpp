@@ -60,7 +60,7 @@ class Stream final : public http::Stream, public std::enable_shared_from_this<St
  private:
   friend class Session;
 
-  enum class Output { open, ending, ending_unconfirmed, sent };
+  enum class Output { open, ending, sent };
 
   // What the session reports.
   void on_head_end(bool ends_stream);

@@ -107,19 +107,16 @@ TEST_F(Http2, NothingLeavesBeforeAFlushSoAResponseCanBeTakenBack) {
             std::tuple(0U, Input::complete, "sum: 1\r\n"));
 }
 
-TEST_F(Http2, ACutOrUnconfirmedBodyNeverLooksComplete) {
-  for (const bool cut : {true, false}) {
-    const auto [asking, answering] = open();
-    answering->send_response({.status = 200});
-    answering->send_content("part");
-    if (!cut) answering->send_end({}, false);
-    answering->flush();
-    settle();
-    answering->release(NGHTTP2_INTERNAL_ERROR);
-    settle();
-    EXPECT_EQ(take_all(*asking), 4U);
-    EXPECT_EQ(asking->input(), Input::cut_short);
-  }
+TEST_F(Http2, ACutBodyNeverLooksComplete) {
+  const auto [asking, answering] = open();
+  answering->send_response({.status = 200});
+  answering->send_content("part");
+  answering->flush();
+  settle();
+  answering->release(NGHTTP2_INTERNAL_ERROR);
+  settle();
+  EXPECT_EQ(take_all(*asking), 4U);
+  EXPECT_EQ(asking->input(), Input::cut_short);
 }
 
 TEST_F(Http2, StreamsAreBoundedAndAResetFreesOne) {

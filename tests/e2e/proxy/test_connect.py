@@ -90,3 +90,13 @@ def test_a_local_port_carries_several_connections_and_outlives_a_refusal(serve, 
         assert any("host_not_allowed" in line for line in process.stderr) and len(origin.visits) == 3
         proxy.reload(allowing(TCP))
         assert dial().send("again").take(5) == b"again"
+
+
+def test_a_cut_never_looks_like_an_end(serve, origin):
+    proxy = serve(allowing(TCP, top="limits: {tunnel_bytes: 1MB}"))
+    origin.tcp = lambda wire: wire.rest()
+    assert {connect("--proxy", proxy.url, "ok.example", "22", input=bytes(30_000_000)).returncode
+            for _ in range(10)} == {3}
+    origin.tcp = lambda wire: wire.send(bytes(3_000_000))
+    with forwarding(proxy, "ok.example", 22) as (port, _), pytest.raises(Cut):
+        Wire(socket.create_connection(("127.0.0.1", port))).rest()

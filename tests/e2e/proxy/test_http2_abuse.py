@@ -3,9 +3,9 @@ import pytest
 from hyperframe import frame as frames
 
 from lab import SANITIZED, eventually
-from lab.http2 import MAX_STREAMS, Code
-from lab.inspecting import HTTP1_ORIGIN
-from lab.wire import Cut
+from lab.http2 import MAX_STREAMS, WINDOW, Code
+from lab.inspecting import HTTP1_ORIGIN, HTTP2_ORIGIN
+from lab.wire import Cut, request
 
 
 @pytest.fixture
@@ -146,3 +146,38 @@ def test_a_head_has_to_end_within_the_head_time(inspecting, h2_origin):
 def test_an_idle_connection_is_closed(inspecting):
     client = inspecting("limits: {idle_time: 1s}").http2()
     assert client.ask().status == 200 and client.await_close() == Code.NO_ERROR
+
+
+@pytest.mark.parametrize("authority", ["ok.example", "other.example"], ids=["path refused", "host mismatch"])
+def test_unread_refusals_hold_no_more_than_the_roles_share(inspecting, authority):
+    proxy = inspecting("", "--max-connections", 80, "--head-time", "2m")
+    proxy.reload("version: 1\nroles: {default: {allow: [{host: ok.example, paths: [/ok]}]},"
+                 " other: {source_addresses: [127.0.0.2], allow: [ok.example]}}")
+    client = proxy.http2(HTTP1_ORIGIN)
+    client.authority = authority
+    client.send(frames.SettingsFrame(0, {WINDOW: 0}))
+    for _ in range(100):
+        client.start("/refused").head()
+    eventually(lambda: proxy.metric("sallyport_open_connections") <= 61)
+    assert proxy.connect("127.0.0.2").send(request("http://ok.example/")).response().status == 200
+
+
+def test_interim_responses_are_bounded_in_size(inspecting, origin):
+    origin.route("/", (b"HTTP/1.1 103 Hint\r\nLink: " + b"x" * 30_000 + b"\r\n\r\n") * 50)
+    proxy = inspecting()
+    proxy.http2(HTTP1_ORIGIN).start()
+    [line] = proxy.requests()
+    assert line["reason"] == "bad_response" and line["bytes_down"] < 200_000
+
+
+def test_an_upload_that_uses_up_the_origins_window_holds_up_no_other(inspecting, h2_origin, monkeypatch):
+    serialize = frames.WindowUpdateFrame.serialize
+    monkeypatch.setattr(frames.WindowUpdateFrame, "serialize",
+                        lambda frame: serialize(frame) if frame.stream_id else b"")
+    h2_origin.unread.add("/stuck")
+    h2_origin.hold("/stuck")
+    proxy = inspecting("", "--workers", 1)
+    stuck, other = proxy.http1(HTTP2_ORIGIN), proxy.http1(HTTP2_ORIGIN)
+    stuck.send(request("/stuck", "POST", bytes(70_000), Host=HTTP2_ORIGIN))
+    eventually(lambda: proxy.metric("sallyport_bytes_total", direction="up") >= 65_535)
+    assert other.send(request("/", "POST", b"hi", Host=HTTP2_ORIGIN)).response().status == 200

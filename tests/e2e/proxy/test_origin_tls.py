@@ -5,7 +5,6 @@ import json
 import pytest
 
 from lab import PUBLIC
-from lab.http2 import Code
 from lab.inspecting import BEARER, HTTP1_ORIGIN
 from lab.proxy import allowing, sallyport
 from lab.wire import Cut, request
@@ -66,12 +65,11 @@ def test_an_http1_client_sees_a_close_delimited_body_end_as_it_did(inspecting, o
 
 
 @pytest.mark.parametrize("alert", [True, False], ids=["closure alert", "none"])
-def test_an_http2_client_gets_the_data_and_a_reset_if_the_end_is_unproven(inspecting, origin, alert):
+def test_an_http2_client_gets_the_body_and_the_audit_line_says_how_it_ended(inspecting, origin, alert):
     origin.route("/", close_delimited(b"x" * 200_000, alert), raw=True)
     proxy = inspecting()
     stream = proxy.http2(HTTP1_ORIGIN).start()
-    assert stream.take(200_000) == b"x" * 200_000
-    assert stream.message() if alert else stream.await_reset() != Code.NO_ERROR and not stream.ended
+    assert stream.message().body == b"x" * 200_000
     assert ("closure alert" in (proxy.requests()[0].get("detail") or "")) != alert
 
 
