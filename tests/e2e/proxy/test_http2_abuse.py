@@ -148,13 +148,13 @@ def test_an_idle_connection_is_closed(inspecting):
     assert client.ask().status == 200 and client.await_close() == Code.NO_ERROR
 
 
-@pytest.mark.parametrize("authority", ["ok.example", "other.example"], ids=["path refused", "host mismatch"])
-def test_unread_refusals_hold_no_more_than_the_roles_share(inspecting, authority):
+@pytest.mark.parametrize("named", ["ok.example", "other.example"], ids=["path refused", "host mismatch"])
+def test_unread_refusals_hold_no_more_than_the_roles_share(inspecting, named):
     proxy = inspecting("", "--max-connections", 80, "--head-time", "2m")
     proxy.reload("version: 1\nroles: {default: {allow: [{host: ok.example, paths: [/ok]}]},"
                  " other: {source_addresses: [127.0.0.2], allow: [ok.example]}}")
     client = proxy.http2(HTTP1_ORIGIN)
-    client.authority = authority
+    client.authority = named
     client.send(frames.SettingsFrame(0, {WINDOW: 0}))
     for _ in range(100):
         client.start("/refused").head()
