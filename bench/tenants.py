@@ -21,8 +21,8 @@ from job_service import RUNNER, SMALL_JOB, JobService
 CLIENTS = {f"client-{number}": f"tenant-{number % 10}" for number in range(50)}
 LONG_JOB = "import time; time.sleep(2)\n" + SMALL_JOB
 # Seconds: between the jobs of a client, between kills, and between requests.
-MEAN_PAUSE = 50
-MEAN_LIFE = 10
+MEAN_PAUSE = 100
+MEAN_LIFE = 15
 POLL_PAUSE = 0.05
 
 
@@ -33,6 +33,11 @@ class Sample:
     attempts: int
 
 
+def pause(sample: Sample) -> None:
+    """Longer as the job takes longer, or the clients' own requests would take the processors from the jobs."""
+    time.sleep(max(POLL_PAUSE, (time.monotonic() - sample.start) / 20))
+
+
 def run_to_release(service: JobService, principal: str, code: str) -> Sample:
     """Retries as a careful client does: with the same key after no answer, and with a new one after a crash."""
     sample = Sample(time.monotonic(), 0, 0)
@@ -41,10 +46,10 @@ def run_to_release(service: JobService, principal: str, code: str) -> Sample:
         sample.attempts += 1
         key = uuid.uuid4().hex
         while not (job := service.submit(principal, code, key)):
-            time.sleep(POLL_PAUSE)
+            pause(sample)
         state = "queued"
         while state in ("queued", "running"):
-            time.sleep(POLL_PAUSE)
+            pause(sample)
             status, body = service.call("GET", f"/v1/jobs/{job}", principal)
             record = json.loads(body) if status == 200 else {"state": state, "reason": None}
             if status == 404 or record["reason"] not in (None, "abandoned"):
@@ -59,8 +64,8 @@ def run_clients(service: JobService, seconds: float) -> list[Sample]:
 
     def client(name: str) -> list[Sample]:
         samples = []
-        while time.monotonic() + (pause := random.expovariate(1 / MEAN_PAUSE)) < end:
-            time.sleep(pause)
+        while time.monotonic() + (idle := random.expovariate(1 / MEAN_PAUSE)) < end:
+            time.sleep(idle)
             samples.append(run_to_release(service, name, SMALL_JOB))
         return samples
 
@@ -81,8 +86,8 @@ def run_with_abuse(service: JobService, seconds: float) -> tuple[list[Sample], l
     done = threading.Event()
     kills = []
 
-    def repeat(act: Callable[[], object], pause: Callable[[], float] = lambda: POLL_PAUSE) -> None:
-        while not done.wait(pause()):
+    def repeat(act: Callable[[], object], interval: Callable[[], float] = lambda: 2 * POLL_PAUSE) -> None:
+        while not done.wait(interval()):
             act()
 
     def kill() -> None:

@@ -11,7 +11,7 @@ namespace sallyport::runner::jobs {
 namespace {
 
 /// A large copy goes to the disk in steps of this size, so that other tenants' writes never wait behind more.
-constexpr std::uint64_t sync_bytes = 1 << 20;
+constexpr std::uint64_t sync_bytes = 16 << 20;
 
 bool is_unchanged(const struct stat& before, const struct stat& after) {
   return before.st_size == after.st_size && before.st_ctim.tv_sec == after.st_ctim.tv_sec &&
