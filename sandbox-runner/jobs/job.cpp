@@ -61,6 +61,7 @@ bool Job::admit(const Instant& now, Time retention_start, const Retention& reten
 bool Job::start(const Instant& now, base::Duration granted) {
   if (!advance(*this, Event::started, now)) return false;
   state = State::running;
+  started_at = now.wall;
   cpu_time = granted;
   return true;
 }

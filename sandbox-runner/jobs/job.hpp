@@ -67,6 +67,8 @@ struct Job {
   std::string configuration;
   /// The key of the evidence under which it ran.
   std::string qualification;
+  /// The wall clock at its start, which decides the budget period that pays for it.
+  Time started_at{};
   /// What is charged to its budgets. From its start until that is known, all that it may use.
   base::Duration cpu_time{};
   /// What was inspected. For a released job that includes the reviewer's page.

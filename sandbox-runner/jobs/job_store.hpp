@@ -44,7 +44,8 @@ class JobStore {
 
   /// The jobs that are not disposed of, oldest first.
   virtual base::Result<std::vector<QueueEntry>> unfinished() = 0;
-  /// The caller's part covers the jobs admitted after `since`.
+  /// The caller's part counts the jobs admitted after `since`, and the CPU time of those started after it.
+  /// Every running job's time is reserved, however old the job is.
   virtual base::Result<Ledger> ledger(const std::string& principal, const std::string& workflow,
                                       Time since) = 0;
   struct Due {

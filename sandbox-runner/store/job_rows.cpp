@@ -30,8 +30,8 @@ base::Error damaged(const Job& job) {
 const std::string job_columns =
     "id, tenant, principal, profile, recipient, workflow, request_digest, idempotency_key, profile_digest, "
     "code_digest, admitted, admitted_boot, admitted_uptime, inputs_expire, results_expire, record_expires, "
-    "owner, cancel_requested, message, cgroups, configuration, qualification, cpu_ms, link, link_expires, "
-    "classification, state, reason";
+    "owner, cancel_requested, message, cgroups, configuration, qualification, started_at, cpu_ms, link, "
+    "link_expires, classification, state, reason";
 
 base::Result<Job> read_job(Row& row) {
   Job job;
@@ -59,6 +59,7 @@ base::Result<Job> read_job(Row& row) {
     job.cgroup_parents.emplace_back(base::take_until(rest, '\n'));
   job.configuration = row.text();
   job.qualification = row.text();
+  job.started_at = to_time(row.number());
   job.cpu_time = base::Duration(row.number());
   job.link = row.text();
   job.link_expires = to_time(row.number());
@@ -134,13 +135,13 @@ base::Status update_job_rows(Database& database, const Job& job) {
   const std::string link_digest = job.link.empty() ? "" : base::sha256_hex(job.link);
   RETURN_IF_ERROR(database.run(
       "UPDATE jobs SET owner = ?, state = ?, reason = ?, message = ?, cancel_requested = ?, started = ?, "
-      "disposed = ?, cpu_ms = ?, cgroups = ?, qualification = ?, configuration = ?, link = ?, link_digest = "
-      "?, "
-      "link_expires = ? WHERE id = ?",
+      "disposed = ?, started_at = ?, cpu_ms = ?, cgroups = ?, qualification = ?, configuration = ?, "
+      "link = ?, link_digest = ?, link_expires = ? WHERE id = ?",
       {static_cast<std::int64_t>(job.owner), name_of(job.state), job.reason ? name_of(*job.reason) : Value(),
        job.message, job.cancel_requested, job.has(Event::started), job.has(Event::disposed),
-       job.cpu_time.count(), base::join(job.cgroup_parents, "\n"), job.qualification, job.configuration,
-       text_or_null(job.link), text_or_null(link_digest), to_cell(job.link_expires), job.id}));
+       to_cell(job.started_at), job.cpu_time.count(), base::join(job.cgroup_parents, "\n"), job.qualification,
+       job.configuration, text_or_null(job.link), text_or_null(link_digest), to_cell(job.link_expires),
+       job.id}));
   for (const Job::Step& step : job.history) {
     RETURN_IF_ERROR(database.run("INSERT OR IGNORE INTO events VALUES (?, ?, ?)",
                                  {job.id, name_of(step.event), to_cell(step.time)}));

@@ -37,25 +37,33 @@ constexpr const char* version_1 = R"(
 constexpr const char* version_2 = R"(
   ALTER TABLE jobs ADD admitted_boot TEXT;
   ALTER TABLE jobs ADD admitted_uptime INTEGER;
+  ALTER TABLE jobs ADD started_at INTEGER NOT NULL DEFAULT 0;
+  UPDATE jobs SET started_at = coalesce((SELECT time FROM events WHERE job = id AND event = 'started'), admitted)
+  WHERE started;
+  CREATE INDEX jobs_by_start ON jobs (principal, started_at);
   CREATE TABLE turns (tenant TEXT PRIMARY KEY, turn INTEGER NOT NULL);
   CREATE INDEX turns_in_order ON turns (turn);
   CREATE TABLE retention_clock (only INTEGER PRIMARY KEY CHECK (only = 1), wall INTEGER NOT NULL,
                                 boot TEXT NOT NULL, uptime INTEGER NOT NULL, step_seen INTEGER);
 
-  -- The totals of a principal's jobs that were admitted after `since`.
+  -- How many of a principal's jobs were admitted after `since`, and the CPU time of those started after it.
   CREATE TABLE caller_totals (principal TEXT PRIMARY KEY, since INTEGER NOT NULL, jobs INTEGER NOT NULL,
                               cpu_ms INTEGER NOT NULL);
   CREATE TRIGGER total_new_job AFTER INSERT ON jobs BEGIN
-    UPDATE caller_totals SET jobs = jobs + 1, cpu_ms = cpu_ms + new.cpu_ms
-    WHERE principal = new.principal AND since < new.admitted;
+    UPDATE caller_totals
+    SET jobs = jobs + (since < new.admitted), cpu_ms = cpu_ms + new.cpu_ms * (since < new.started_at)
+    WHERE principal = new.principal;
   END;
-  CREATE TRIGGER total_charged_job AFTER UPDATE OF cpu_ms ON jobs WHEN new.cpu_ms != old.cpu_ms BEGIN
-    UPDATE caller_totals SET cpu_ms = cpu_ms + new.cpu_ms - old.cpu_ms
-    WHERE principal = new.principal AND since < new.admitted;
+  CREATE TRIGGER total_charged_job AFTER UPDATE OF cpu_ms, started_at ON jobs
+  WHEN new.cpu_ms != old.cpu_ms OR new.started_at != old.started_at BEGIN
+    UPDATE caller_totals
+    SET cpu_ms = cpu_ms + new.cpu_ms * (since < new.started_at) - old.cpu_ms * (since < old.started_at)
+    WHERE principal = new.principal;
   END;
   CREATE TRIGGER total_deleted_job AFTER DELETE ON jobs BEGIN
-    UPDATE caller_totals SET jobs = jobs - 1, cpu_ms = cpu_ms - old.cpu_ms
-    WHERE principal = old.principal AND since < old.admitted;
+    UPDATE caller_totals
+    SET jobs = jobs - (since < old.admitted), cpu_ms = cpu_ms - old.cpu_ms * (since < old.started_at)
+    WHERE principal = old.principal;
   END;
 )";
 

@@ -150,16 +150,23 @@ base::Result<Spending> SqliteJobStore::caller_totals(const std::string& principa
                                    cpu_ms = row.number();
                                  }));
   const std::int64_t sign = to_cell(since) < totals_since ? 1 : -1;
-  std::int64_t between = 0;
+  std::int64_t admitted_between = 0;
   RETURN_IF_ERROR(
-      database_->run("SELECT count(*), sum(cpu_ms) FROM jobs INDEXED BY jobs_by_caller "
+      database_->run("SELECT count(*) FROM jobs INDEXED BY jobs_by_caller "
                      "WHERE principal = ?1 AND admitted > min(?2, ?3) AND admitted <= max(?2, ?3)",
                      {principal, to_cell(since), totals_since}, [&](Row& row) {
-                       between = row.number();
-                       count += sign * between;
+                       admitted_between = row.number();
+                       count += sign * admitted_between;
+                     }));
+  std::int64_t started_between = 0;
+  RETURN_IF_ERROR(
+      database_->run("SELECT count(*), sum(cpu_ms) FROM jobs INDEXED BY jobs_by_start "
+                     "WHERE principal = ?1 AND started_at > min(?2, ?3) AND started_at <= max(?2, ?3)",
+                     {principal, to_cell(since), totals_since}, [&](Row& row) {
+                       started_between = row.number();
                        cpu_ms += sign * row.number();
                      }));
-  if (between > most_stale_jobs) {
+  if (std::max(admitted_between, started_between) > most_stale_jobs) {
     RETURN_IF_ERROR(database_->run("INSERT OR REPLACE INTO caller_totals VALUES (?, ?, ?, ?)",
                                    {principal, to_cell(since), count, cpu_ms}));
   }
@@ -171,12 +178,14 @@ base::Result<Ledger> SqliteJobStore::ledger(const std::string& principal, const 
   Ledger ledger;
   const auto query = [&]() -> base::Status {
     ASSIGN_OR_RETURN(ledger.caller, caller_totals(principal, since));
-    RETURN_IF_ERROR(
-        database_->run("SELECT sum(cpu_ms) FROM jobs INDEXED BY jobs_undisposed "
-                       "WHERE disposed = 0 AND state = 'running' AND principal = ? AND admitted > ?",
-                       {principal, to_cell(since)},
-                       [&](Row& row) { ledger.caller.cpu_reserved = base::Duration(row.number()); }));
-    ledger.caller.cpu_used -= ledger.caller.cpu_reserved;
+    // The totals include the grants of the running jobs that started within the period.
+    RETURN_IF_ERROR(database_->run(
+        "SELECT sum(cpu_ms), sum(cpu_ms * (started_at > ?)) FROM jobs INDEXED BY jobs_undisposed "
+        "WHERE disposed = 0 AND state = 'running' AND principal = ?",
+        {to_cell(since), principal}, [&](Row& row) {
+          ledger.caller.cpu_reserved = base::Duration(row.number());
+          ledger.caller.cpu_used -= base::Duration(row.number());
+        }));
     return database_->run(
         "SELECT count(*), sum(cpu_ms * (state != 'running')), sum(cpu_ms * (state = 'running')), "
         "min(profile) "

@@ -47,6 +47,11 @@ profiles:
     return exists(folder.path + "/jobs/" + id + "/" + area);
   }
 
+  void advance(base::Duration time) {
+    now.wall += time;
+    now.uptime += time;
+  }
+
   test::TemporaryFolder folder;
   ServiceSource source{folder.path + "/service.yaml"};
   ServiceSource::Version service;
@@ -206,6 +211,22 @@ TEST(Scheduler, LeavesALivingProcessItsJobAndItsTurn) {
   EXPECT_EQ(node.claim(), Ids{theirs});
 }
 
+TEST(Scheduler, ChargesAndReservesForJobsThatWaitedLongerThanThePeriod) {
+  Site site(3);
+  Node node(site);
+  const Ids ids{node.submit("pass", "poor"), node.submit("pass", "poor"), node.submit("pass", "poor")};
+  const auto spending = [&] {
+    return ledger_for(node.context, node.job(ids[0]), site.service->principals.at("poor"))->caller;
+  };
+  site.advance(2h);
+  EXPECT_EQ(node.run(ids[0])->state, State::released);
+  EXPECT_EQ(node.claim(), Ids{ids[1]});
+  const base::Duration granted = node.job(ids[1]).cpu_time;
+  EXPECT_EQ(spending(), (Spending{0, 1s, granted}));
+  site.advance(2h);
+  EXPECT_EQ(spending(), (Spending{0, 0s, granted}));
+}
+
 TEST(Scheduler, WakesForEachChangeAndReportsEachJobOnce) {
   Site site;
   Node node(site);
@@ -258,8 +279,7 @@ TEST(Retention, RemovesEachPartOnTimeAndNothingForAStepOfTheClock) {
   site.now.wall -= days(100);
 
   const auto kept_after = [&](days time) {
-    site.now.wall += time;
-    site.now.uptime += time;
+    site.advance(time);
     EXPECT_TRUE(apply_retention(node.context));
     EXPECT_EQ(site.has_files(id, "given"), site.has_files(admitted_in_the_past, "given"));
     return std::array{site.has_files(id, "given"), site.has_files(id, "quarantine"),

@@ -75,7 +75,7 @@ TEST_F(Store, ACallersTotalsEqualTheSumOfItsJobsWhateverThePeriod) {
     const auto [entry, is_new] = all.emplace(id, admitted(id, base::Duration(random() % 1000)));
     Job& job = entry->second;
     if (is_new) return store->insert(job);
-    if (job.start(job.admitted, 9s)) return store->update(job);
+    if (job.start({job.admitted.wall + base::Duration(random() % 500)}, 9s)) return store->update(job);
     if (job.stop_execution(job.admitted, base::Duration(random() % 9000)) &&
         job.reject(job.admitted, Reason::memory))
       return store->update(job);
@@ -90,10 +90,9 @@ TEST_F(Store, ACallersTotalsEqualTheSumOfItsJobsWhateverThePeriod) {
     const Time since(base::Duration(random() % 1000));
     Spending expected;
     for (const auto& [id, job] : all) {
-      if (job.admitted.wall <= since) continue;
-      ++expected.jobs;
+      if (job.admitted.wall > since) ++expected.jobs;
       if (job.state == State::running) expected.cpu_reserved += job.cpu_time;
-      if (job.state != State::running) expected.cpu_used += job.cpu_time;
+      if (job.state != State::running && job.started_at > since) expected.cpu_used += job.cpu_time;
     }
     EXPECT_EQ(store->ledger("ann", "", since)->caller, expected) << round;
   }
@@ -104,6 +103,22 @@ TEST_F(Store, ACallersTotalsEqualTheSumOfItsJobsWhateverThePeriod) {
     return base::Status();
   }));
   EXPECT_EQ(listed, all.size());
+}
+
+TEST(Schema, ChargesAJobOfVersion1ToTheTimeOfItsStart) {
+  const test::TemporaryFolder folder;
+  ASSERT_TRUE(make_folders(folder.path + "/database", 0700));
+  {
+    const auto old = *Database::open(folder.path + "/database/jobs.sqlite", schema_migrations().first(1));
+    ASSERT_TRUE(old->run(R"(
+        INSERT INTO jobs (id, tenant, principal, workflow, profile, profile_digest, classification, recipient,
+                          code_digest, request_digest, owner, admitted, record_expires, state, started, cpu_ms)
+        VALUES ('1', 'acme', 'ann', 'w', '', '', 'public', '', '', '', 1, 10, 99, 'released', 1, 7))"));
+    ASSERT_TRUE(old->run("INSERT INTO events VALUES ('1', 'admitted', 10), ('1', 'started', 30)"));
+  }
+  const auto store = *SqliteJobStore::open(folder.path);
+  EXPECT_EQ(store->ledger("ann", "w", Time(20ms))->caller, (Spending{0, 7ms}));
+  EXPECT_EQ(store->ledger("ann", "w", Time(30ms))->caller, Spending());
 }
 
 std::uint64_t bytes_read_by_this_process() {
