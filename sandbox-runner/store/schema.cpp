@@ -41,6 +41,8 @@ constexpr const char* version_2 = R"(
   UPDATE jobs SET started_at = coalesce((SELECT time FROM events WHERE job = id AND event = 'started'), admitted)
   WHERE started;
   CREATE INDEX jobs_by_start ON jobs (principal, started_at);
+  DROP INDEX jobs_by_workflow;
+  CREATE INDEX attempts_by_workflow ON jobs (principal, workflow) WHERE started OR state = 'queued';
   CREATE TABLE turns (tenant TEXT PRIMARY KEY, turn INTEGER NOT NULL);
   CREATE INDEX turns_in_order ON turns (turn);
   CREATE TABLE retention_clock (only INTEGER PRIMARY KEY CHECK (only = 1), wall INTEGER NOT NULL,

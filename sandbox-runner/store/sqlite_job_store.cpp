@@ -188,9 +188,8 @@ base::Result<Ledger> SqliteJobStore::ledger(const std::string& principal, const 
         }));
     return database_->run(
         "SELECT count(*), sum(cpu_ms * (state != 'running')), sum(cpu_ms * (state = 'running')), "
-        "min(profile) "
-        "FROM jobs INDEXED BY jobs_by_workflow WHERE principal = ? AND workflow = ? AND (started OR state = "
-        "'queued')",
+        "min(profile) FROM jobs INDEXED BY attempts_by_workflow "
+        "WHERE principal = ? AND workflow = ? AND (started OR state = 'queued')",
         {principal, workflow}, [&](Row& row) {
           ledger.workflow = {static_cast<std::uint64_t>(row.number()), base::Duration(row.number()),
                              base::Duration(row.number())};

@@ -133,7 +133,7 @@ TEST_F(Store, AdmissionMetricsAndRetentionReadLittleOfALargeHistory) {
       INSERT INTO jobs (id, tenant, principal, workflow, profile, profile_digest, classification, recipient,
                         code_digest, request_digest, owner, admitted, inputs_expire, results_expire,
                         record_expires, state, disposed)
-      SELECT n, 'acme', 'ann', n, '', '', 'public', '', '', '', 1, n, n, n, n, 'released', 1 FROM numbers)"));
+      SELECT n, 'acme', 'ann', 'w', '', '', 'public', '', '', '', 1, n, n, n, n, 'cancelled', 1 FROM numbers)"));
   EXPECT_EQ(store->ledger("ann", "w", Time(0ms))->caller.jobs, 30'000U);
   // Another connection's write empties the store's cache, so that it has to read every page that it needs.
   ASSERT_TRUE(database->run("DELETE FROM jobs WHERE id = '20'"));
