@@ -41,6 +41,14 @@ bool advance(Job& job, Event event, const Instant& now) {
   return true;
 }
 
+/// Makes the retention of the results and the record count from now, so that no wait in the queue uses it up.
+/// If the wall clock has stepped, the longer of the two measures deletes nothing early.
+void restart_retention(Job& job, const Instant& now) {
+  const base::Duration age = std::max(elapsed(job.admitted, now), now.wall - job.admitted.wall);
+  if (job.expiry.results) *job.expiry.results += age;
+  job.expiry.record += age;
+}
+
 }  // namespace
 
 std::string digest_of(const Digests& files) {
@@ -81,6 +89,7 @@ bool Job::complete_inspection(const Instant& now, Digests inspected) {
 bool Job::release(const Instant& now, std::string new_link, base::Duration link_time) {
   if (cancel_requested || !advance(*this, Event::released, now)) return false;
   state = State::released;
+  restart_retention(*this, now);
   link = std::move(new_link);
   link_expires = std::min(now.wall + link_time, expiry.results.value_or(now.wall));
   return true;
@@ -89,6 +98,7 @@ bool Job::release(const Instant& now, std::string new_link, base::Duration link_
 bool Job::reject(const Instant& now, Reason why, std::string explanation) {
   if (!advance(*this, Event::rejected, now)) return false;
   state = end_state_of(why);
+  restart_retention(*this, now);
   reason = why;
   message = std::move(explanation);
   return true;

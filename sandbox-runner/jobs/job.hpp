@@ -28,7 +28,7 @@ struct Job {
 
     bool operator==(const Step&) const = default;
   };
-  /// When each part is due for removal. Empty once it is removed.
+  /// When each part is due for removal. Empty once it is removed. The last two move when the job ends.
   struct Expiry {
     std::optional<Time> inputs;
     std::optional<Time> results;

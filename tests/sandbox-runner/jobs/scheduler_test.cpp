@@ -292,6 +292,28 @@ TEST(Retention, RemovesEachPartOnTimeAndNothingForAStepOfTheClock) {
   EXPECT_EQ(node.all_ids(), Ids{orphan});
 }
 
+TEST(Retention, KeepsAResultForItsWholeTimeHoweverLongItsJobWaited) {
+  Site site;
+  Service brief = *site.service;
+  brief.retention.results = brief.retention.records = 1h;
+  site.service = std::make_shared<const Service>(brief);
+  Node node(site);
+  const Ids ids{node.submit("pass"), node.submit("crash")};
+  site.advance(2h);
+  const Job released = *node.run(ids[0]);
+  EXPECT_EQ(node.run(ids[1])->reason, Reason::job_failed);
+  ASSERT_EQ(released.link_expires, site.now.wall + 1h);
+
+  site.advance(59min);
+  EXPECT_TRUE(apply_all_retention(node.context));
+  ASSERT_EQ(node.all_ids(), ids);
+  EXPECT_TRUE(node.download(released) == fake::result_text);
+  EXPECT_TRUE(site.has_files(ids[1], "logs"));
+  site.advance(1min);
+  EXPECT_TRUE(apply_all_retention(node.context));
+  EXPECT_EQ(node.all_ids(), Ids());
+}
+
 TEST(Retention, WorksOffABacklogInBatches) {
   Site site;
   Node node(site);
