@@ -22,23 +22,50 @@ base::Result<Start> check_start(const Context& context, const Service& service, 
   return Start(grant.time);
 }
 
+/// The offers whose jobs are still queued.
+Offers open_offers(std::span<const QueueEntry> entries, const Offers& offers) {
+  Offers open;
+  for (const QueueEntry& entry : entries) {
+    const auto offer = offers.find(entry.id);
+    if (entry.state == State::queued && offer != offers.end()) open.insert(*offer);
+  }
+  return open;
+}
+
+/// The processes that have let a turn pass. No slot is kept for any of their jobs until they start that one.
+std::set<Owner> stalled_owners(std::span<const QueueEntry> entries, const Offers& offers,
+                               base::Duration uptime) {
+  std::set<Owner> owners;
+  for (const QueueEntry& entry : entries) {
+    const auto offer = offers.find(entry.id);
+    if (offer != offers.end() && uptime >= offer->second + turn_grace) owners.insert(entry.owner);
+  }
+  return owners;
+}
+
 base::Result<Claims> claim_in_transaction(const Context& context, const Service& service,
                                           const Claimant& claimant) {
   JobStore& store = context.store;
   ASSIGN_OR_RETURN(const auto entries, store.unfinished());
   FairQueue queue(entries, service.queue);
-  Claims claims;
+  Claims claims{.offers = open_offers(entries, claimant.offers)};
+  const base::Duration uptime = context.now().uptime;
+  const std::set<Owner> stalled = stalled_owners(entries, claims.offers, uptime);
   while (const QueueEntry* entry = queue.next()) {
     ASSIGN_OR_RETURN(const bool has_owner, store.is_alive(entry->owner));
     const bool is_ours =
         claimant.only_job.value_or(entry->id) == entry->id && (entry->owner == store.owner() || !has_owner);
-    if (!is_ours && !has_owner) continue;
+    if (!is_ours && (!has_owner || stalled.contains(entry->owner))) continue;
 
     ASSIGN_OR_RETURN(Job job, find_job(context, entry->id));
     ASSIGN_OR_RETURN(const Start start, check_start(context, service, job));
     if (start && !*start) continue;
-    // Another process's job keeps its turn: that process has been woken too.
     if (start) queue.take_slot(*entry);
+    if (start && !is_ours) {
+      // Another process's job keeps its turn for a while: that process has been woken too.
+      const base::Duration offered = claims.offers.try_emplace(job.id, uptime).first->second;
+      claims.pause = std::min(claims.pause, offered + turn_grace - uptime);
+    }
     if (!is_ours) continue;
 
     if (!has_owner) claims.adopted.push_back(job.id);

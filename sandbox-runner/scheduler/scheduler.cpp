@@ -1,7 +1,6 @@
 #include "sandbox-runner/scheduler/scheduler.hpp"
 
 #include "base/result_macros.hpp"
-#include "sandbox-runner/scheduler/claim.hpp"
 #include "sandbox-runner/scheduler/lifecycle.hpp"
 #include "sandbox-runner/service/warnings.hpp"
 
@@ -65,7 +64,7 @@ base::Result<base::Duration> Scheduler::dispatch() try {
     }));
   }
   RETURN_IF_ERROR(report_disposed());
-  return pass.needs_retry ? retry_time : for_ever;
+  return pass.pause;
 } catch (const std::system_error& error) {
   return base::Error{error.what()};  // Threads or descriptors have run out.
 }
@@ -87,7 +86,7 @@ base::Result<Job> Scheduler::run_one(const std::string& id, const std::stop_toke
       if (is_last_resort && !done) return done.error();
       warn_if_failed(done);
     }
-    wakeup_.wait(stop, pass.needs_retry ? retry_time : for_ever);
+    wakeup_.wait(stop, pass.pause);
   }
 }
 
@@ -104,7 +103,7 @@ base::Result<Scheduler::Pass> Scheduler::find_work(const std::optional<std::stri
     ASSIGN_OR_RETURN(const bool has_owner, store.is_alive(entry.owner));
     if (has_owner && entry.owner != store.owner()) continue;
     if (is_deferred(entry.id)) {
-      pass.needs_retry = true;
+      pass.pause = retry_time;
       continue;
     }
     if (!has_owner) track(entry.id);
@@ -116,10 +115,13 @@ base::Result<Scheduler::Pass> Scheduler::find_work(const std::optional<std::stri
   const auto service = source_.current();
   if (!service) {
     warn_without_repeating("queued jobs wait for the service file: " + service.error().message);
-    pass.needs_retry = true;
+    pass.pause = retry_time;
     return pass;
   }
-  ASSIGN_OR_RETURN(Claims claims, claim_jobs(context_, **service, {only_job, executor_.cgroup_parents()}));
+  const Claimant claimant{only_job, executor_.cgroup_parents(), offers_};
+  ASSIGN_OR_RETURN(Claims claims, claim_jobs(context_, **service, claimant));
+  offers_ = std::move(claims.offers);
+  pass.pause = std::min(pass.pause, claims.pause);
   for (const std::string& id : claims.adopted) track(id);
   for (Job& job : claims.started) {
     Task& task = pass.tasks.emplace_back(make_task(job.id));

@@ -4,8 +4,7 @@
 #include <list>
 
 #include "sandbox-runner/jobs/executor.hpp"
-#include "sandbox-runner/scheduler/context.hpp"
-#include "sandbox-runner/scheduler/wakeup.hpp"
+#include "sandbox-runner/scheduler/claim.hpp"
 #include "sandbox-runner/service/service_source.hpp"
 
 namespace sallyport::runner::jobs {
@@ -47,8 +46,8 @@ class Scheduler {
   };
   struct Pass {
     std::vector<Task> tasks;
-    /// Something is waiting that no change of the store will announce.
-    bool needs_retry = false;
+    /// Shorter when something is waiting that no change of the store will announce.
+    base::Duration pause = for_ever;
   };
 
   base::Status watch_store();
@@ -78,6 +77,7 @@ class Scheduler {
 
   std::mutex dispatching_;
   bool draining_ = false;
+  Offers offers_;
   std::list<std::future<void>> workers_;
 
   std::jthread watcher_;

@@ -79,7 +79,8 @@ struct Node {
   Job job(const std::string& id) const { return *find_job(context, id); }
 
   Ids claim() {
-    const auto claims = claim_jobs(context, *site.service, {});
+    const auto claims = claim_jobs(context, *site.service, claimant);
+    claimant.offers = claims->offers;
     Ids ids;
     for (const Job& each : claims->started) ids.push_back(each.id);
     return ids;
@@ -106,6 +107,7 @@ struct Node {
   }
 
   Site& site;
+  Claimant claimant;
   fake::Fault fault;
   fake::Store store{site.folder.path, fault};
   fake::Artifacts artifacts{site.folder.path, fault};
@@ -225,6 +227,35 @@ TEST(Scheduler, ChargesAndReservesForJobsThatWaitedLongerThanThePeriod) {
   EXPECT_EQ(spending(), (Spending{0, 1s, granted}));
   site.advance(2h);
   EXPECT_EQ(spending(), (Spending{0, 0s, granted}));
+}
+
+TEST(Scheduler, PassesOverAllJobsOfAProcessThatLetsItsTurnGo) {
+  Site site;
+  Node suspended(site);
+  Node node(site);
+  node.store.living_peer = suspended.store.owner();
+  suspended.submit("pass");
+  suspended.submit("pass");
+  const Ids ours{node.submit("pass", "bob"), node.submit("pass", "bob")};
+  site.advance(1h);
+  EXPECT_EQ(node.claim(), Ids());
+  site.advance(turn_grace - 1ms);
+  EXPECT_EQ(claim_jobs(node.context, *site.service, node.claimant)->pause, 1ms);
+  site.advance(1ms);
+  EXPECT_EQ(node.claim(), Ids{ours[0]});
+  EXPECT_TRUE(finalise(node.context, ours[0]));
+  EXPECT_EQ(node.claim(), Ids{ours[1]});
+}
+
+TEST(Scheduler, WakesWhenAnotherProcessHasLetItsTurnGo) {
+  Site site;
+  Node suspended(site);
+  Node node(site);
+  node.context.now = read_system_clocks;
+  node.store.living_peer = suspended.store.owner();
+  const std::string theirs = suspended.submit("pass");
+  EXPECT_EQ(node.run(node.submit("pass", "bob"))->state, State::released);
+  EXPECT_EQ(node.job(theirs).state, State::queued);
 }
 
 TEST(Scheduler, WakesForEachChangeAndReportsEachJobOnce) {
