@@ -17,6 +17,7 @@ struct QueueEntry {
   bool cancel_requested = false;
   /// Grows with each start of a job: the larger, the more recently this tenant had a turn.
   std::int64_t tenant_turn = 0;
+  std::string profile;
 };
 
 /// Refuses a tenant that has reached its own limit. A full queue refuses only a tenant that has its equal

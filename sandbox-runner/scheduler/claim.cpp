@@ -2,11 +2,12 @@
 
 #include "base/result_macros.hpp"
 #include "sandbox-runner/jobs/authorisation.hpp"
+#include "sandbox-runner/scheduler/retention.hpp"
 
 namespace sallyport::runner::jobs {
 namespace {
 
-/// The CPU time with which a job may start now; empty if it has to wait for budget.
+/// The CPU time with which a job may start now; empty if it has to wait.
 using Start = OrRejection<std::optional<base::Duration>>;
 
 base::Result<Start> check_start(const Context& context, const Service& service, const Job& job) {
@@ -20,6 +21,14 @@ base::Result<Start> check_start(const Context& context, const Service& service, 
   if (grant.kind == CpuGrant::Kind::exhausted) return Start(Rejection(Reason::cpu_budget_exhausted));
   if (grant.kind == CpuGrant::Kind::wait) return Start(std::nullopt);
   return Start(grant.time);
+}
+
+/// A start would use an attempt and fail, so the job waits for as long as its inputs are kept.
+base::Result<Start> wait_for_host(const Context& context, const Job& job) {
+  const Instant now = context.now();
+  ASSIGN_OR_RETURN(const RetentionClock clock, observe_clock(context, now));
+  if (job.expiry.inputs <= clock.earliest(now)) return Start(Rejection(Reason::abandoned));
+  return Start(std::nullopt);
 }
 
 /// The offers whose jobs are still queued.
@@ -58,7 +67,11 @@ base::Result<Claims> claim_in_transaction(const Context& context, const Service&
     if (!is_ours && (!has_owner || stalled.contains(entry->owner))) continue;
 
     ASSIGN_OR_RETURN(Job job, find_job(context, entry->id));
-    ASSIGN_OR_RETURN(const Start start, check_start(context, service, job));
+    ASSIGN_OR_RETURN(Start start, check_start(context, service, job));
+    if (start && !has_owner && !claimant.qualified_profiles.contains(entry->profile)) {
+      ASSIGN_OR_RETURN(start, wait_for_host(context, job));
+      claims.pause = std::min(claims.pause, host_check_lifetime);
+    }
     if (start && !*start) continue;
     if (start) queue.take_slot(*entry);
     if (start && !is_ours) {

@@ -8,6 +8,10 @@ namespace sallyport::runner::jobs {
 /// How long a free slot is kept for another process's job. That process may be suspended.
 inline constexpr base::Duration turn_grace = std::chrono::seconds(2);
 
+/// How long a check of the host holds for the jobs of dead processes, and so how soon a failed one is
+/// repeated.
+inline constexpr base::Duration host_check_lifetime = std::chrono::seconds(5);
+
 /// For queued jobs of other processes, the uptime at which each was first offered a slot.
 using Offers = std::map<std::string, base::Duration>;
 
@@ -17,6 +21,8 @@ struct Claimant {
   std::vector<std::string> cgroup_parents;
   /// Those of this process's last claim.
   Offers offers;
+  /// The profiles for which the host has just passed. Dead processes' jobs of any other profile wait.
+  Names qualified_profiles;
 };
 
 struct Claims {

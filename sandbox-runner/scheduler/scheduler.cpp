@@ -118,7 +118,8 @@ base::Result<Scheduler::Pass> Scheduler::find_work(const std::optional<std::stri
     pass.pause = retry_time;
     return pass;
   }
-  const Claimant claimant{only_job, executor_.cgroup_parents(), offers_};
+  ASSIGN_OR_RETURN(const Names qualified, check_host_for_orphans(**service, entries, only_job));
+  const Claimant claimant{only_job, executor_.cgroup_parents(), offers_, qualified};
   ASSIGN_OR_RETURN(Claims claims, claim_jobs(context_, **service, claimant));
   offers_ = std::move(claims.offers);
   pass.pause = std::min(pass.pause, claims.pause);
@@ -131,6 +132,39 @@ base::Result<Scheduler::Pass> Scheduler::find_work(const std::optional<std::stri
   // A cancellation may have come before its job had a task.
   if (!claims.started.empty()) forward_cancellations();
   return pass;
+}
+
+/// Of the profiles that dead processes' queued jobs need, those for which the host passes. A check can take
+/// seconds, so it cannot be part of the transaction that claims.
+base::Result<Names> Scheduler::check_host_for_orphans(const Service& service,
+                                                      std::span<const QueueEntry> entries,
+                                                      const std::optional<std::string>& only_job) {
+  Names needed;
+  for (const QueueEntry& entry : entries) {
+    if (entry.state != State::queued || only_job.value_or(entry.id) != entry.id) continue;
+    ASSIGN_OR_RETURN(const bool has_owner, context_.store.is_alive(entry.owner));
+    if (!has_owner) needed.insert(entry.profile);
+  }
+  Names qualified;
+  for (const auto& [name, profile] : service.profiles) {
+    if (needed.contains(name) && host_passes(service, profile)) qualified.insert(name);
+  }
+  return qualified;
+}
+
+bool Scheduler::host_passes(const Service& service, const Profile& profile) {
+  const auto last = host_checks_.find(profile.name);
+  if (last != host_checks_.end() && context_.now().uptime < last->second.uptime + host_check_lifetime)
+    return last->second.passed;
+  const auto checked = executor_.check_host(service, profile);
+  if (!checked) {
+    const Refusal& refusal = checked.error();
+    warn_without_repeating("queued jobs wait: " + refusal.message +
+                           (refusal.detail.empty() ? "" : ": " + refusal.detail));
+  }
+  const bool passed = static_cast<bool>(checked);
+  host_checks_[profile.name] = {passed, context_.now().uptime};
+  return passed;
 }
 
 Scheduler::Task Scheduler::make_task(const std::string& id) {

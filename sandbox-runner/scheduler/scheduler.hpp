@@ -49,11 +49,18 @@ class Scheduler {
     /// Shorter when something is waiting that no change of the store will announce.
     base::Duration pause = for_ever;
   };
+  struct HostCheck {
+    bool passed = false;
+    base::Duration uptime{};
+  };
 
   base::Status watch_store();
   void run_all(const std::stop_token& stop);
   base::Result<base::Duration> dispatch();
   base::Result<Pass> find_work(const std::optional<std::string>& only_job);
+  base::Result<Names> check_host_for_orphans(const Service& service, std::span<const QueueEntry> entries,
+                                             const std::optional<std::string>& only_job);
+  bool host_passes(const Service& service, const Profile& profile);
   Task make_task(const std::string& id);
   base::Status perform(Task task);
   std::set<std::string> jobs_in_progress();
@@ -78,6 +85,8 @@ class Scheduler {
   std::mutex dispatching_;
   bool draining_ = false;
   Offers offers_;
+  /// By profile.
+  std::map<std::string, HostCheck> host_checks_;
   std::list<std::future<void>> workers_;
 
   std::jthread watcher_;

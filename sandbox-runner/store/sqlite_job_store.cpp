@@ -128,11 +128,11 @@ base::Status SqliteJobStore::for_each(const std::function<base::Status(const Job
 base::Result<std::vector<QueueEntry>> SqliteJobStore::unfinished() {
   std::vector<QueueEntry> entries;
   RETURN_IF_ERROR(database_->run(
-      "SELECT id, tenant, state, owner, cancel_requested, turn FROM jobs INDEXED BY jobs_undisposed "
+      "SELECT id, tenant, state, owner, cancel_requested, turn, profile FROM jobs INDEXED BY jobs_undisposed "
       "LEFT JOIN turns USING (tenant) WHERE disposed = 0 ORDER BY jobs.rowid",
       {}, [&](Row& row) {
         entries.push_back({row.text(), row.text(), find_named(states, row.text()).value_or(State::rejected),
-                           static_cast<Owner>(row.number()), row.number() != 0, row.number()});
+                           static_cast<Owner>(row.number()), row.number() != 0, row.number(), row.text()});
       }));
   return entries;
 }

@@ -133,7 +133,10 @@ class Attempt : public jobs::Attempt {
 };
 
 struct Executor : jobs::Executor {
-  OrRefusal<> check_host(const Service&, const Profile&) override { return {}; }
+  OrRefusal<> check_host(const Service&, const Profile&) override {
+    if (host_is_down) return Refusal(RefusalCode::host_not_qualified, "the proxy is down");
+    return {};
+  }
   std::vector<std::string> cgroup_parents() const override { return {}; }
   std::unique_ptr<jobs::Attempt> begin(const Service&, const Job&,
                                        const Cancellation& cancellation) override {
@@ -141,6 +144,7 @@ struct Executor : jobs::Executor {
   }
 
   std::atomic<int> executions = 0;
+  std::atomic<bool> host_is_down = false;
 };
 
 }  // namespace sallyport::runner::jobs::fake

@@ -107,7 +107,7 @@ struct Node {
   }
 
   Site& site;
-  Claimant claimant;
+  Claimant claimant{.qualified_profiles = {"p@1"}};
   fake::Fault fault;
   fake::Store store{site.folder.path, fault};
   fake::Artifacts artifacts{site.folder.path, fault};
@@ -256,6 +256,32 @@ TEST(Scheduler, WakesWhenAnotherProcessHasLetItsTurnGo) {
   const std::string theirs = suspended.submit("pass");
   EXPECT_EQ(node.run(node.submit("pass", "bob"))->state, State::released);
   EXPECT_EQ(node.job(theirs).state, State::queued);
+}
+
+TEST(Scheduler, AJobThatSurvivedARestartWaitsUntilTheHostPasses) {
+  Site site;
+  const std::string id = Node(site).submit("pass");
+  site.executor.host_is_down = true;
+  Node node(site);
+  Scheduler scheduler(node.context, site.executor, site.source);
+  scheduler.drain();  // This makes one pass over the queue.
+  EXPECT_EQ(node.job(id).state, State::queued);
+  site.executor.host_is_down = false;
+  EXPECT_EQ(node.run(id)->state, State::released);
+}
+
+TEST(Scheduler, AJobThatWaitsForTheHostHoldsNoSlotAndExpiresWithoutAnAttempt) {
+  Site site;
+  const std::string id = Node(site).submit("pass");
+  Node node(site);
+  node.claimant.qualified_profiles.clear();
+  EXPECT_EQ(claim_jobs(node.context, *site.service, node.claimant)->pause, host_check_lifetime);
+  const std::string behind = node.submit("pass");
+  EXPECT_EQ(node.run(behind)->state, State::released);
+  site.advance(days(1));
+  EXPECT_EQ(node.claim(), Ids());
+  EXPECT_EQ(node.job(id).reason, Reason::abandoned);
+  EXPECT_FALSE(node.job(id).has(Event::started));
 }
 
 TEST(Scheduler, WakesForEachChangeAndReportsEachJobOnce) {
