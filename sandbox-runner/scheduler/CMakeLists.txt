@@ -7,5 +7,6 @@ sallyport_library(runner_scheduler
   recovery.cpp
   retention.cpp
   scheduler.cpp
-  snapshot.cpp)
+  snapshot.cpp
+  submission_queue.cpp)
 target_link_libraries(runner_scheduler PUBLIC runner_jobs)

@@ -45,7 +45,9 @@ OrRefusal<Admitted> Admission::submit(const Service& service, const Submission& 
 
 Admission::Answer Admission::admit(const Service& service, Job job, const std::stop_token& stop) {
   // A tenant's submissions take turns, so that its large inputs use no more than one share of the disk.
-  const std::scoped_lock turn(mutex_of(job.tenant));
+  ASSIGN_OR_RETURN(const auto ticket, submissions_.join(service, service.principals.at(job.principal)));
+  if (!ticket->wait_for_turn(stop))
+    return Refusal(RefusalCode::rate_limited, "the request was dropped while it waited for its turn");
   ASSIGN_OR_RETURN(std::optional<Answer> early, answer_without_admitting(service, job));
   if (early) return *std::move(early);
   RETURN_IF_ERROR(executor_.check_host(service, service.profiles.at(job.request.profile)));
@@ -112,11 +114,6 @@ Admission::Answer Admission::store_record(const Service& service, const Job& job
   ASSIGN_OR_RETURN(const auto stored, context_.store.find(job.id));
   if (stored) return Admitted{*stored, true};
   return Refusal(answer.error());
-}
-
-std::mutex& Admission::mutex_of(const std::string& tenant) {
-  const std::scoped_lock lock(mutex_);
-  return tenant_mutexes_[tenant];
 }
 
 }  // namespace sallyport::runner::jobs

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <mutex>
-
 #include "sandbox-runner/jobs/executor.hpp"
 #include "sandbox-runner/scheduler/context.hpp"
+#include "sandbox-runner/scheduler/submission_queue.hpp"
 
 namespace sallyport::runner::jobs {
 
@@ -25,7 +24,7 @@ class Admission {
  public:
   Admission(const Context& context, Executor& executor) : context_(context), executor_(executor) {}
 
-  /// `stop` gives up a submission whose inputs are still being copied.
+  /// `stop` gives up a submission that waits for its turn, or whose inputs are still being copied.
   OrRefusal<Admitted> submit(const Service& service, const Submission& submission,
                              const std::stop_token& stop = {});
 
@@ -36,12 +35,10 @@ class Admission {
   base::Result<std::optional<Answer>> answer_without_admitting(const Service& service, const Job& job);
   OrRefusal<> store_files(const Service& service, Job& job, const std::stop_token& stop);
   Answer store_record(const Service& service, const Job& job);
-  std::mutex& mutex_of(const std::string& tenant);
 
   const Context& context_;
   Executor& executor_;
-  std::mutex mutex_;
-  std::map<std::string, std::mutex> tenant_mutexes_;
+  SubmissionQueue submissions_;
 };
 
 }  // namespace sallyport::runner::jobs

@@ -324,6 +324,49 @@ TEST(Scheduler, AJobWhoseProcessWillNotDieIsEndedButNotDisposedOf) {
   EXPECT_EQ(recover_jobs(Node(site).context).jobs, Ids{id});
 }
 
+TEST(SubmissionQueue, AWaitEndsWithTheTurnOrWithItsRequest) {
+  const Site site;
+  SubmissionQueue queue;
+  const auto join = [&](const char* name) {
+    return *queue.join(*site.service, site.service->principals.at(name));
+  };
+  auto first = join("ann");
+  EXPECT_TRUE(first->wait_for_turn({}));
+  EXPECT_TRUE(join("bob")->wait_for_turn({}));
+
+  std::stop_source request;
+  auto dropped =
+      std::async(std::launch::async, [&] { return join("ann")->wait_for_turn(request.get_token()); });
+  auto patient = std::async(std::launch::async, [&] { return join("ann")->wait_for_turn({}); });
+  EXPECT_EQ(patient.wait_for(20ms), std::future_status::timeout);
+  request.request_stop();
+  EXPECT_FALSE(dropped.get());
+  first.reset();
+  EXPECT_TRUE(patient.get());
+}
+
+TEST(SubmissionQueue, BoundsATenantAndLeavesEachPrincipalItsShare) {
+  Service service;
+  for (const char* name : {"a1", "a2", "a3", "a4"}) service.principals[name] = {name, "a"};
+  service.principals["b1"] = {"b1", "b"};
+  SubmissionQueue queue;
+  std::vector<std::unique_ptr<SubmissionQueue::Ticket>> tickets;
+  std::vector<int> places;
+  for (const auto& [name, principal] : service.principals) {
+    int taken = 0;
+    for (; taken < 999; ++taken) {
+      auto ticket = queue.join(service, principal);
+      if (!ticket) break;
+      tickets.push_back(*std::move(ticket));
+    }
+    places.push_back(taken);
+  }
+  EXPECT_EQ(places, (std::vector{128, 16, 16, 16, 128}));
+  EXPECT_EQ(queue.join(service, service.principals["a1"]).error().code, RefusalCode::rate_limited);
+  tickets.clear();
+  EXPECT_TRUE(queue.join(service, service.principals["a1"]));
+}
+
 TEST(Retention, RemovesEachPartOnTimeAndNothingForAStepOfTheClock) {
   Site site;
   Node node(site);

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+
+#include "sandbox-runner/jobs/reasons.hpp"
+#include "sandbox-runner/service/service.hpp"
+
+namespace sallyport::runner::jobs {
+
+/// Lets each tenant's submissions through one at a time, in order. Each one that waits holds a connection and
+/// a thread, so their number is bounded. Any number of threads may use it at once.
+class SubmissionQueue {
+ public:
+  /// A tenant with this many submissions gets more only for principals that are below their share.
+  static constexpr std::size_t tenant_limit = 128;
+  /// Divided equally among a tenant's principals, with at least one for each.
+  static constexpr std::size_t reserved_places = 64;
+
+  /// A place in a tenant's line, for as long as it lives.
+  class Ticket {
+   public:
+    Ticket(const Ticket&) = delete;
+    ~Ticket();
+
+    /// False if `stop` came before the turn.
+    [[nodiscard]] bool wait_for_turn(const std::stop_token& stop);
+
+   private:
+    friend class SubmissionQueue;
+
+    Ticket(SubmissionQueue& queue, std::list<std::string>& line, const std::string& principal)
+        : queue_(queue), line_(line), position_(line.insert(line.end(), principal)) {}
+
+    SubmissionQueue& queue_;
+    std::list<std::string>& line_;
+    std::list<std::string>::iterator position_;
+  };
+
+  OrRefusal<std::unique_ptr<Ticket>> join(const Service& service, const Principal& caller);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable_any ticket_returned_;
+  /// By tenant, the principal of each submission.
+  std::map<std::string, std::list<std::string>> lines_;
+};
+
+}  // namespace sallyport::runner::jobs
