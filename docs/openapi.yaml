@@ -79,6 +79,7 @@ paths:
       security: []
       responses:
         "200": {description: The text format., content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /healthz:
     get:
       operationId: getHealth

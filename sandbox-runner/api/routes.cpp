@@ -16,6 +16,9 @@ namespace {
 
 using enum RefusalCode;
 
+/// All scrapes have one share of the connections. No principal can have this name.
+constexpr const char* scrapers = "(scrapers)";
+
 bool is_for_result(const web::RequestHead& head) {
   return head.path().starts_with("/v1/results/");
 }
@@ -109,7 +112,7 @@ Routes::Reply Routes::route(web::Request& request) {
     return Refusal(method_not_allowed, "this path does not take " + base::quote(request.head().method));
   if (path == "/healthz") return plain_text("ok\n");
   if (path == "/readyz") return readiness();
-  if (path == "/metrics") return scrape();
+  if (path == "/metrics") return scrape(request);
   if (path == "/v1/jobs") return submit(request);
   if (!path.starts_with("/v1/")) return no_such_path();
   const Segments segments = base::split(path.substr(4), '/');
@@ -137,7 +140,10 @@ OrRefusal<const Principal*> Routes::authenticate(const Service& service, web::Re
   return caller;
 }
 
-Routes::Reply Routes::scrape() {
+Routes::Reply Routes::scrape(web::Request& request) {
+  if (!request.claim_share(scrapers)) return Refusal(rate_limited, "too many scrapes are under way");
+  // Anyone may scrape, so at most one scrape competes with the jobs for the store.
+  const std::scoped_lock lock(scraping_);
   Metrics::Readings readings{.qualified = executor_.last_checks()};
   ASSIGN_OR_RETURN(readings.unfinished, context_.store.unfinished());
   if (const auto service = source_.current()) readings.service = *service;

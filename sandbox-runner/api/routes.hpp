@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "sandbox-runner/api/metrics.hpp"
 #include "sandbox-runner/api/rate_limit.hpp"
@@ -37,7 +38,7 @@ class Routes {
   OrRefusal<ServiceSource::Version> service_for_admission();
   OrRefusal<const Principal*> authenticate(const Service& service, web::Request& request);
 
-  Reply scrape();
+  Reply scrape(web::Request& request);
   Reply readiness();
   Reply submit(web::Request& request);
   Reply job(web::Request& request, const Segments& segments);
@@ -51,6 +52,7 @@ class Routes {
   Metrics& metrics_;
   Admission admission_;
   RateLimit rate_;
+  std::mutex scraping_;
   std::atomic<bool> stopping_ = false;
 };
 

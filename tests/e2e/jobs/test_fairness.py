@@ -1,6 +1,8 @@
 """One tenant or principal cannot take the service from the others. bench/tenants.py has the timings."""
 import contextlib
 import re
+import select
+import sqlite3
 from pathlib import Path
 
 from lab import SANITIZED
@@ -45,6 +47,19 @@ def test_a_principals_stalled_requests_keep_nobody_else_out(site):
             assert client.recv(99).startswith(b"HTTP/1.1 429 ")
         assert server.call("GET", "/readyz", None).status == 200 and server.metrics()
         assert server.post(site.request(NOTE), "colleague").status == 202
+
+
+def test_scrapes_that_wait_for_the_store_have_one_share_of_the_connections(site):
+    site.simplify()
+    server = site.serve()
+    with contextlib.ExitStack() as stack:
+        database = stack.enter_context(contextlib.closing(sqlite3.connect(site.state / "database/jobs.sqlite")))
+        database.execute("BEGIN EXCLUSIVE")
+        clients = [stack.enter_context(server.open("GET /metrics HTTP/1.1")) for _ in range(129)]
+        assert select.select(clients, [], [], 60)[0]
+        assert server.call("GET", "/healthz", None).status == 200
+        database.rollback()
+        assert sorted(client.recv(12) for client in clients) == [b"HTTP/1.1 200"] * 128 + [b"HTTP/1.1 429"]
 
 
 def test_inputs_and_downloads_do_not_pass_through_memory_whole(site):
