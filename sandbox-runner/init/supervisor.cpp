@@ -24,6 +24,8 @@ constexpr int null_fd = STDERR_FILENO;
 // As a shell has them.
 constexpr int exit_cannot_start = 126;
 constexpr int exit_not_found = 127;
+/// A job can make orphans as fast as init reaps them, so init looks at the runner again after this many.
+constexpr int most_reaped_per_pass = 64;
 
 sigset_t child_signal() {
   sigset_t set;
@@ -93,15 +95,18 @@ class Supervisor {
   /// The requests of the set-up.
   void handle(const auto&, const std::vector<Fd>&) const { fail("understand the runner", EBADMSG); }
 
-  /// Orphans too, which nobody is told about.
-  void reap() {
-    int status = 0;
-    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+  /// Orphans too, which nobody is told about. Returns false if there may be more.
+  bool reap() {
+    for (int count = 0; count < most_reaped_per_pass; ++count) {
+      int status = 0;
+      const pid_t pid = ::waitpid(-1, &status, WNOHANG | __WALL);
+      if (pid <= 0) return true;
       const auto child = std::ranges::find(children_, pid, &Child::pid);
       if (child == children_.end()) continue;
       report(*child, status);
       children_.erase(child);
     }
+    return false;
   }
 
  private:
@@ -165,14 +170,15 @@ void supervise(const protocol::JailConfig& config, ProcessLimitCheck check) {
   const Waiter waiter(config.lifetime_ms);
   Supervisor supervisor(config.process);
   send(protocol::Ready{});
+  bool all_reaped = true;
   while (true) {
-    const bool has_request = waiter.wait(true, check.interval);
+    const bool has_request = waiter.wait(true, all_reaped ? check.interval : std::chrono::milliseconds(0));
     // Before reaping, while a process that has just ended still counts.
     if (check.is_reached != nullptr && check.is_reached()) {
       send(protocol::ProcessLimitReached{});
       check = {};
     }
-    supervisor.reap();
+    all_reaped = supervisor.reap();
     if (!has_request) continue;
     const Received received = receive();
     std::visit([&](const auto& request) { supervisor.handle(request, received.fds); }, received.request);

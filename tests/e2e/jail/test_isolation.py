@@ -136,6 +136,20 @@ def test_init_reaps_orphans(run):
     assert run(script, "--wall-time", "60s").outcome == (0, "exited")
 
 
+def test_init_reaps_a_crowd_of_orphans_that_come_at_once(run):
+    code = """import os, time
+if os.fork() == 0:
+    for _ in range(200):
+        if (child := os.fork()) == 0:
+            os._exit(0)
+        os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+    os._exit(0)
+assert os.wait()[1] == 0
+while sum(name.isdigit() for name in os.listdir("/proc")) > 2:
+    time.sleep(0.02)"""
+    assert run(["python3", "-c", code], "--processes", "256", "--wall-time", "60s").outcome == (0, "exited")
+
+
 # Numbers are those of x86-64. The arguments are such that, unfiltered, a call would succeed or give another error.
 REFUSED = {
     "unshare": (errno.EPERM, 272, 0x10000000),
