@@ -44,6 +44,8 @@ Awaitable<> Worker::keep_house() {
     scheduler.forget_idle_tenants();
   }
   pool.clear();
+  // This brings the timer forward. The event loop would otherwise run until it fires.
+  co_await housekeeping_.wait(Clock::now());
 }
 
 template <typename Visit>
