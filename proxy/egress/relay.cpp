@@ -90,10 +90,9 @@ class Relay {
   bool pump(Direction& way) {
     if (way.over || failure_) return false;
     const bool moved = send(way);
-    if (way.is_backed_up()) {
-      if (!moved) way.from.socket().hold_back(transaction_->slot.tenant());
-      return moved;
-    }
+    if (way.is_backed_up() || (way.from.socket().may_have_input() && !way.from.input_over()))
+      way.from.socket().hold_back(transaction_->slot.tenant());
+    if (way.is_backed_up()) return moved;
     if (way.to.output_failed()) {
       way.over = true;
       return true;

@@ -72,7 +72,7 @@ Stream::Input Http1Stream::input() const {
 }
 
 void Http1Stream::pace(const Tenant& tenant, bool backed_up) {
-  if (backed_up) connection_.socket().hold_back(tenant);
+  if (backed_up || connection_.socket().may_have_input()) connection_.socket().hold_back(tenant);
 }
 
 void Http1Stream::send_content(std::string_view content) {

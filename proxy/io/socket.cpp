@@ -104,9 +104,7 @@ void Socket::await_room() {
 
 void Socket::note_read_empty() {
   await_input();
-  if (state_->large_buffer) state_->large_buffer = {};
-  // Before Linux 5.14 this fails, and the buffer stays small.
-  if (std::exchange(state_->small_buffer, false)) set_option(state_->fd(), SOL_SOCKET, SO_BUF_LOCK, 0);
+  state_->large_buffer = {};
 }
 
 void Socket::note_written(std::size_t bytes) {
@@ -119,10 +117,16 @@ void Socket::note_written(std::size_t bytes) {
 }
 
 Io Socket::read(std::span<char> space) {
-  if (!may_have_input()) return {Io::blocked};
+  if (!may_have_input()) {
+    state_->large_buffer = {};
+    return {Io::blocked};
+  }
   error_code error;
   const std::size_t count = state_->socket.read_some(asio::buffer(space.data(), space.size()), error);
-  if (error && error != asio::error::would_block) return {error == asio::error::eof ? Io::ended : Io::failed};
+  if (error && error != asio::error::would_block) {
+    state_->large_buffer = {};
+    return {error == asio::error::eof ? Io::ended : Io::failed};
+  }
   // A short read has taken all there is, which saves the call that would say so.
   if (count < space.size()) note_read_empty();
   // OpenSSL reads for as long as a peer keeps sending records with no content, such as key updates.
@@ -205,10 +209,16 @@ bool Socket::has_output() const {
 }
 
 void Socket::hold_back(const Tenant& tenant) {
-  if (state_->large_buffer || state_->small_buffer) return;
+  if (state_->large_buffer) return;
   state_->large_buffer = tenant.take_large_buffer();
-  state_->small_buffer = !state_->large_buffer;
-  if (state_->small_buffer) set_option(state_->fd(), SOL_SOCKET, SO_RCVBUF, small_receive_buffer);
+  const bool small = !state_->large_buffer;
+  if (std::exchange(state_->small_buffer, small) == small) return;
+  if (small) {
+    set_option(state_->fd(), SOL_SOCKET, SO_RCVBUF, small_receive_buffer);
+  } else {
+    // Before Linux 5.14 this fails, and the buffer stays small.
+    set_option(state_->fd(), SOL_SOCKET, SO_BUF_LOCK, 0);
+  }
 }
 
 void Socket::acknowledge_now() const {
@@ -224,6 +234,7 @@ void Socket::reset_on_close() const {
 }
 
 void Socket::set_target(Wakeable& target) {
+  state_->large_buffer = {};
   state_->target = &target;
 }
 

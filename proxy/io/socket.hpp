@@ -50,8 +50,8 @@ class Socket final : public Transport {
   /// Whether some written bytes have not been acknowledged yet.
   bool has_output() const;
 
-  /// Call it when reading stops because the bytes cannot be passed on. Until the socket has been read empty,
-  /// the kernel then buffers little for it, unless the tenant has a large buffer to spare.
+  /// Call it while bytes may be piling up: before a read, and when they cannot be passed on. It takes one of
+  /// the tenant's large buffers until the socket is read empty, or else makes the kernel buffer little.
   void hold_back(const Tenant& tenant);
   /// Acknowledges what has arrived. A peer with Nagle's algorithm on sends no more until then.
   void acknowledge_now() const;

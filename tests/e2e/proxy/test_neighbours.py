@@ -53,13 +53,20 @@ def test_clients_that_do_not_read_hold_little_of_the_kernels_memory(serve, origi
     origin.route("/", large, raw=True)
     origin.tcp = large
     proxy = serve(allowing("ok.example", "{host: other.example, ports: [22], protocol: tcp}"))
-    wires = [not_reading(proxy.port).send(opening) for _ in range(100)]
-    totals = [0]
-    eventually(lambda: time.sleep(0.2) or totals.append(queued_bytes()) or
-               len(origin.visits) == len(wires) and totals[-1] == totals[-2], 60)
+    wires = []
+
+    def stall(count):
+        wires.extend(not_reading(proxy.port).send(opening) for _ in range(count))
+        totals = [0]
+        eventually(lambda: time.sleep(0.2) or totals.append(queued_bytes()) or
+                   len(origin.visits) == len(wires) and totals[-1] == totals[-2], 60)
+        return totals[-1]
+
+    # The first ones use up the role's large buffers, whose size the kernel chooses.
+    first, all_of_them = stall(20), stall(80)
     for wire in wires:
         wire.reset()
-    assert totals[-1] < len(wires) * 1_000_000
+    assert all_of_them - first < 80 * 1_000_000
 
 
 def test_a_stalled_reader_of_standard_error(tmp_path, dns, origin):
