@@ -33,7 +33,7 @@ Awaitable<bool> Waiter::next_round(bool moved, TimePoint deadline) {
   if (must_wait(moved)) {
     prepare_wake(moved, deadline);
     auto suspension = state_->suspension();
-    co_await std::move(suspension);
+    co_await std::move(suspension);  // NOLINT(performance-move-const-arg): Asio takes an rvalue.
   }
   co_return !interrupted() && Clock::now() < deadline;
 }
@@ -41,7 +41,7 @@ Awaitable<bool> Waiter::next_round(bool moved, TimePoint deadline) {
 Awaitable<bool> Waiter::yield() {
   wake_soon();
   auto suspension = state_->suspension();
-  co_await std::move(suspension);
+  co_await std::move(suspension);  // NOLINT(performance-move-const-arg): Asio takes an rvalue.
   co_return !interrupted();
 }
 

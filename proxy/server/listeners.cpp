@@ -29,6 +29,7 @@ bool has_option(int fd, int name, int wanted) {
 
 std::vector<Wanted> wanted_by(const ServeOptions& options) {
   std::vector<Wanted> wanted;
+  wanted.reserve(options.listen.size() + options.listen_tls.size() + options.listen_socks.size());
   for (const base::Endpoint& endpoint : options.listen) wanted.push_back({"proxy", endpoint});
   for (const base::Endpoint& endpoint : options.listen_tls) wanted.push_back({"tls", endpoint});
   for (const base::Endpoint& endpoint : options.listen_socks) wanted.push_back({"socks", endpoint});

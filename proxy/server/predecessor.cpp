@@ -28,6 +28,7 @@ base::Result<std::vector<Listener>> Predecessor::ask_for_listeners() {
     return Error{"the running proxy did not hand over its listeners: " +
                  (names ? "some were lost" : names.error().message)};
   std::vector<Listener> listeners;
+  listeners.reserve(names->size());
   for (base::Fd& socket : reply.descriptors)
     listeners.push_back({(*names)[listeners.size()], std::move(socket)});
   return listeners;
